@@ -1,0 +1,1 @@
+"""Tells you when a production classifier has got worse."""

@@ -1,0 +1,44 @@
+"""Failures whose message is written for the user."""
+
+from monitor.redaction import redact
+
+
+class MonitorError(Exception):
+    """Something failed at run time."""
+
+    exit_status = 1
+
+    def __init__(self, message: str) -> None:
+        super().__init__(redact(message))
+
+
+class ConfigError(MonitorError):
+    """The config or the command line must change."""
+
+    exit_status = 2
+
+
+class SourceError(MonitorError):
+    """The users' database could not be read."""
+
+
+class SchemaError(SourceError, ConfigError):
+    """The users' database answers, but is not as the config says."""
+
+
+class StoreError(MonitorError):
+    """Our own database could not be read or written."""
+
+
+class DeliveryError(MonitorError):
+    """A receiver did not accept a notification."""
+
+    def __init__(self, message: str, retry_after: float = 0) -> None:
+        super().__init__(message)
+        self.retry_after = retry_after
+
+
+def first_line(error: BaseException) -> str:
+    """What the driver said, without the statement and parameters that SQLAlchemy appends."""
+    cause = getattr(error, "orig", None) or error
+    return next(iter(str(cause).strip().splitlines()), type(cause).__name__)[:400]

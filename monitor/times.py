@@ -1,0 +1,74 @@
+"""Durations and instants as users write them, and the minute numbers that counts are kept by."""
+
+import re
+from datetime import UTC, datetime, timedelta
+
+MINUTE = timedelta(minutes=1)
+HOUR_MINUTES = 60
+DAY_MINUTES = 1440
+
+Span = tuple[int, int]
+"""Minutes since 1970: the first, and one past the last."""
+
+_UNITS = {"w": 604800, "d": 86400, "h": 3600, "m": 60, "s": 1}
+_PART = re.compile(r"(\d{1,10}(?:\.\d+)?) ?([wdhms])")
+_LONGEST = timedelta(days=36500)
+
+
+def parse_duration(text: str) -> timedelta:
+    if not re.fullmatch(f"({_PART.pattern} ?)+", text.strip()):
+        raise ValueError(f"{text!r} is not a duration. Write a number and a unit: 90s, 15m, 24h, 30d or 2w.")
+    seconds = sum(float(number) * _UNITS[unit] for number, unit in _PART.findall(text))
+    if seconds > _LONGEST.total_seconds():
+        raise ValueError(f"{text!r} is over the limit of 100 years. Write a shorter duration.")
+    return timedelta(seconds=seconds)
+
+
+def format_duration(duration: timedelta) -> str:
+    """The exact duration, in the largest unit that divides it."""
+    seconds = duration.total_seconds()
+    unit = next((unit for unit in "dhm" if seconds and seconds % _UNITS[unit] == 0), "s")
+    return f"{seconds / _UNITS[unit]:.10g}{unit}"
+
+
+def format_age(age: timedelta) -> str:
+    """A rounded duration, for reading."""
+    seconds = max(age.total_seconds(), 0)
+    unit = next((unit for unit in "dhm" if seconds >= 2 * _UNITS[unit]), "s")
+    return f"{seconds / _UNITS[unit]:.0f}{unit}"
+
+
+def parse_time(text: str) -> datetime:
+    """An ISO 8601 date or time. Without an offset it is in UTC."""
+    try:
+        moment = datetime.fromisoformat(text.strip())
+        return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+    except (ValueError, OverflowError):
+        raise ValueError(f"{text!r} is not a time. Write it as 2026-03-01 or 2026-03-01T12:00:00Z.") from None
+
+
+def format_time(moment: datetime) -> str:
+    return moment.astimezone(UTC).isoformat().replace("+00:00", "Z")
+
+
+def readable_time(stamp: str) -> str:
+    return f"{parse_time(stamp):%Y-%m-%d %H:%M} UTC"
+
+
+def minute_of(moment: datetime) -> int:
+    return int(moment.timestamp() // 60)
+
+
+def start_of(minute: int) -> datetime:
+    return datetime.fromtimestamp(minute * 60, UTC)
+
+
+def merge_spans(spans: list[Span]) -> list[Span]:
+    """The same minutes as sorted spans that neither touch nor overlap."""
+    merged: list[Span] = []
+    for start, end in sorted(span for span in spans if span[0] < span[1]):
+        if merged and start <= merged[-1][1]:
+            merged[-1] = (merged[-1][0], max(end, merged[-1][1]))
+        else:
+            merged.append((start, end))
+    return merged
