@@ -1,0 +1,1 @@
+"""Pure arithmetic: counts in; metrics, intervals, curves and threshold advice out."""

@@ -1,0 +1,110 @@
+"""How confusion counts are laid out in arrays.
+
+A *confusion* has the shape [..., plane, cell]. Its cells are decision by label (with "unlabeled" as one more label),
+then one for each reason that a row is invalid. *Counts* have the shape [..., plane, 7] and see one class against the
+rest. The first plane counts rows. Under weights, two more hold the sums of weights and of squared weights.
+Leading axes are free, so the same code scores one window, every segment, or every minute of a backtest.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+TP, FP, FN, TN, FLAGGED_UNLABELED, UNFLAGGED_UNLABELED, INVALID = range(7)
+INVALID_REASONS = ("decision", "threshold", "label", "weight")
+
+
+@dataclass(frozen=True)
+class Layout:
+    classes: int = 2
+    weighted: bool = False
+    multiclass: bool = False
+
+    @property
+    def planes(self) -> int:
+        return 3 if self.weighted else 1
+
+    @property
+    def first_invalid(self) -> int:
+        return self.classes * (self.classes + 1)
+
+    @property
+    def width(self) -> int:
+        return self.first_invalid + len(INVALID_REASONS)
+
+    @property
+    def size(self) -> int:
+        return self.planes * self.width
+
+    def matrix(self, confusion: Array) -> Array:
+        """[..., plane, decision, label]"""
+        return confusion[..., : self.first_invalid].reshape(*confusion.shape[:-1], self.classes, self.classes + 1)
+
+    def counts(self, confusion: Array, of_class: int | None = None) -> Array:
+        """One class against the rest. For a multi-class model as a whole, right answers are TP and wrong ones FP."""
+        if of_class is not None:
+            return self.per_class(confusion)[of_class, ...]
+        return product(confusion, self._whole)
+
+    def per_class(self, confusion: Array) -> Array:
+        """Counts with the class as a new first axis."""
+        matrix = self.matrix(confusion)
+        labeled, unlabeled = matrix[..., :-1], matrix[..., -1]
+        tp = np.diagonal(labeled, axis1=-2, axis2=-1)
+        wrong = labeled * (1 - np.eye(self.classes))
+        fp, fn = wrong.sum(-1), wrong.sum(-2)
+        # Rounding removes what subtracting sums of weights leaves of a zero.
+        tn = np.round(labeled.sum((-2, -1))[..., None] - tp - fp - fn, 9).clip(0)
+        invalid = np.broadcast_to(confusion[..., self.first_invalid :].sum(-1, keepdims=True), tp.shape)
+        cells = [tp, fp, fn, tn, unlabeled, unlabeled.sum(-1, keepdims=True) - unlabeled, invalid]
+        return np.moveaxis(np.stack(cells, axis=-1), -2, 0)
+
+    @cached_property
+    def _whole(self) -> Array:
+        if self.multiclass:
+            cells = np.full((self.classes, self.classes + 1), FP)
+            np.fill_diagonal(cells, TP)
+            cells[:, -1] = FLAGGED_UNLABELED
+        else:
+            cells = np.array([[TN, FN, UNFLAGGED_UNLABELED], [FP, TP, FLAGGED_UNLABELED]])
+        return np.eye(7)[[*cells.ravel(), *[INVALID] * len(INVALID_REASONS)]]
+
+
+def rows(counts: Array) -> Array:
+    return counts[..., 0, :]
+
+
+def weights(counts: Array) -> Array:
+    return counts[..., min(1, counts.shape[-2] - 1), :]
+
+
+def squares(counts: Array) -> Array:
+    return counts[..., -1, :]
+
+
+def sides(cells: Array) -> tuple[Array, Array]:
+    """What is labeled and what is not, each as [..., (flagged, unflagged)]."""
+    return cells[..., [TP, FN]] + cells[..., [FP, TN]], cells[..., FLAGGED_UNLABELED:INVALID]
+
+
+def product(array: Array, matrix: Array) -> Array:
+    """`array @ matrix` as one flat product, which is many times faster than a stack of small ones."""
+    flat: Array = array.reshape(-1, array.shape[-1]) @ matrix
+    return flat.reshape(*array.shape[:-1], *matrix.shape[1:])
+
+
+def ratio(top: Any, bottom: Any, otherwise: float = np.nan) -> Array:
+    """Inside arrays, undefined is NaN."""
+    result: Array = np.full(np.broadcast(top, bottom).shape, otherwise, float)
+    np.divide(top, bottom, out=result, where=np.asarray(bottom) > 0)
+    return result
+
+
+def number(value: Any) -> float | None:
+    """Outside arrays, undefined is None."""
+    return None if value != value else float(value)

@@ -1,0 +1,127 @@
+"""Counts by the minute, with sums over any span at a cost that hardly grows with its length."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+
+import numpy as np
+
+from monitor.scoring.counts import Array
+from monitor.times import DAY_MINUTES, HOUR_MINUTES, Span
+
+ENTRY = np.dtype([("minute", "<i4"), ("cell", "<u4"), ("value", "<f8")])
+"""One count that is not zero. `cell` indexes [slot, plane, cell], flattened. The store keeps these bytes too."""
+
+
+def entries_of(minute: Array, cell: Array, value: Array) -> Array:
+    """Sorted entries, with the values of equal minutes and cells added up."""
+    keys, inverse = np.unique((minute.astype(np.int64) << 32) | cell, return_inverse=True)
+    entries = np.empty(len(keys), ENTRY)
+    entries["minute"], entries["cell"] = keys >> 32, keys & 0xFFFFFFFF
+    # A database adds weights in any order. Rounding keeps the last bit from looking like a change.
+    entries["value"] = np.round(np.bincount(inverse, value, len(keys)), 9)
+    return entries.compress(entries["value"] != 0)
+
+
+def _cut(packed: bytes, start: int, end: int) -> slice:
+    first, last = np.frombuffer(packed, ENTRY)["minute"].searchsorted((start, end)).tolist()
+    return slice(first * ENTRY.itemsize, last * ENTRY.itemsize)
+
+
+def _by_minute(packed: bytes, start: int, end: int) -> list[bytes]:
+    if end - start == 1:
+        return [packed]
+    cuts = np.frombuffer(packed, ENTRY)["minute"].searchsorted(np.arange(start, end + 1)) * ENTRY.itemsize
+    return [packed[first:last] for first, last in pairwise(cuts.tolist())]
+
+
+def _pieces(start: int, end: int, size: int) -> Iterator[Span]:
+    """The span, split at multiples of `size`."""
+    return pairwise([start, *range((start // size + 1) * size, end, size), end] if start < end else [])
+
+
+def _add_up(packed: bytes, size: int = 0) -> Array:
+    entries = np.frombuffer(packed, ENTRY)
+    return np.bincount(entries["cell"], entries["value"], size).astype(float, copy=False)
+
+
+class Tally:
+    """Entries are packed by the hour, so a quiet model costs a few bytes a row and a busy one a few bytes a cell."""
+
+    def __init__(self) -> None:
+        self._hours: dict[int, bytes] = {}
+        self._sums: dict[int, dict[int, bytes]] = {HOUR_MINUTES: {}, DAY_MINUTES: {}}
+
+    def load(self, minute: int, packed: bytes) -> None:
+        """Adds a stored minute. They must come in order."""
+        hour = minute // HOUR_MINUTES
+        self._hours[hour] = self._hours.get(hour, b"") + packed
+
+    def replace(self, spans: list[Span], entries: Array) -> dict[int, bytes]:
+        """Makes the spans hold just these entries. Returns the minutes that changed, with their new content."""
+        changed: dict[int, bytes] = {}
+        pieces = [piece for span in spans for piece in _pieces(*span, HOUR_MINUTES)]
+        packed = entries.tobytes()
+        cuts = (entries["minute"].searchsorted(pieces) * ENTRY.itemsize).tolist()
+        for (start, end), (first, last) in zip(pieces, cuts, strict=True):
+            hour, new = start // HOUR_MINUTES, packed[first:last]
+            block = self._hours.get(hour, b"")
+            cut = slice(0, len(block)) if end - start == HOUR_MINUTES else _cut(block, start, end)
+            if block[cut] == new:
+                continue
+            minutes = zip(
+                range(start, end), _by_minute(block[cut], start, end), _by_minute(new, start, end), strict=True
+            )
+            changed.update((minute, after) for minute, before, after in minutes if before != after)
+            self._hours[hour] = block[: cut.start] + new + block[cut.stop :]
+            if not self._hours[hour]:
+                del self._hours[hour]
+            for size, sums in self._sums.items():
+                sums.pop(start // size, None)
+        return changed
+
+    def keep(self, start: int, end: int) -> dict[int, bytes]:
+        """Drops every minute outside the span, and returns them as changed."""
+        for size, sums in self._sums.items():
+            for index in [index for index in sums if (index + 1) * size <= start]:
+                del sums[index]
+        first, last = min(self._hours, default=0) * HOUR_MINUTES, (max(self._hours, default=-1) + 1) * HOUR_MINUTES
+        return self.replace([(first, min(start, last)), (max(end, first), last)], np.empty(0, ENTRY))
+
+    def first_minute(self) -> int | None:
+        return int(np.frombuffer(self._hours[min(self._hours)], ENTRY)["minute"][0]) if self._hours else None
+
+    def total(self, start: int, end: int, size: int) -> Array:
+        return _add_up(b"".join(self._parts(start, end, DAY_MINUTES)), size)
+
+    def blocks(self, start: int, end: int, minutes: int, size: int) -> Array:
+        """[block, cell]"""
+        packed = b"".join(self._raw(*piece) for piece in _pieces(start, end, HOUR_MINUTES))
+        entries, blocks = np.frombuffer(packed, ENTRY), (end - start) // minutes
+        index = (entries["minute"].astype(np.int64) - start) // minutes * size + entries["cell"]
+        return np.bincount(index, entries["value"], blocks * size).reshape(blocks, size)
+
+    def _raw(self, start: int, end: int) -> bytes:
+        block = self._hours.get(start // HOUR_MINUTES, b"")
+        return block if end - start == HOUR_MINUTES or not block else block[_cut(block, start, end)]
+
+    def _parts(self, start: int, end: int, size: int) -> Iterator[bytes]:
+        for first, last in _pieces(start, end, size):
+            if last - first == size:
+                yield self._sum(first, size)
+            elif size == DAY_MINUTES:
+                yield from self._parts(first, last, HOUR_MINUTES)
+            else:
+                yield self._raw(first, last)
+
+    def _sum(self, start: int, size: int) -> bytes:
+        """The entries of a whole hour or day, added up."""
+        if size == HOUR_MINUTES and len(raw := self._raw(start, start + size)) < 1024:
+            return raw
+        sums = self._sums[size]
+        if (packed := sums.get(start // size)) is None:
+            total = _add_up(raw if size == HOUR_MINUTES else b"".join(self._parts(start, start + size, HOUR_MINUTES)))
+            (cells,) = total.nonzero()
+            entries = np.zeros(len(cells), ENTRY)
+            entries["cell"], entries["value"] = cells, total[cells]
+            packed = sums[start // size] = entries.tobytes()
+        return packed
