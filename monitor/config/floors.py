@@ -1,0 +1,76 @@
+"""Floors and ceilings."""
+
+from collections.abc import Iterator, Mapping
+from datetime import timedelta
+from typing import Any, Self
+
+from pydantic import Field, model_validator
+
+from monitor.config.fields import Duration, Name, Problem, Section, Window, refuse
+from monitor.scoring.formulas import AREAS, LOWER_IS_BETTER, PER_DAY, class_metrics, overall_metrics
+from monitor.text import suggest
+from monitor.times import parse_duration
+
+
+class Floor(Section):
+    metric: Name
+    min: float | None = None
+    max: float | None = None
+    window: Window | None = None
+    segment: Name | None = None
+    value: str | None = None
+    class_: Name | None = Field(None, alias="class")
+    rule: Name | None = None
+    min_support: int = Field(30, ge=0)
+    for_: Duration = Field(timedelta(0), alias="for")
+    keep_firing_for: Duration = timedelta(minutes=15)
+    critical: bool = True
+
+    @property
+    def limit(self) -> float:
+        return self.min if self.min is not None else self.max or 0.0
+
+    @property
+    def is_ceiling(self) -> bool:
+        return self.max is not None
+
+    @property
+    def on_whole_model(self) -> bool:
+        return not (self.segment or self.class_ or self.rule)
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        refuse(self._problems())
+        return self
+
+    def _problems(self) -> Iterator[Problem]:
+        key, limit = "max" if self.is_ceiling else "min", self.limit
+        if (self.min is None) == (self.max is None):
+            yield (), "give either `min` or `max`. For both, write two floors."
+        elif limit < 0:
+            yield (key,), f"{self.metric} is never negative. Write a limit of 0 or more."
+        elif limit > 1 and self.metric not in PER_DAY:
+            yield (key,), f"{self.metric} lies between 0 and 1. For {limit:g}%, write {limit / 100:g}."
+        elif self.metric in LOWER_IS_BETTER and not self.is_ceiling:
+            yield (key,), f"lower {self.metric} is better. Write `- {{metric: {self.metric}, max: {limit:g}}}`."
+        if self.value is not None and not self.segment:
+            yield ("value",), "`value` picks one value of a column. Name the column with `segment`."
+        if self.rule and self.segment:
+            yield ("rule",), "rules are not broken down by segment. Keep `rule` or `segment`."
+
+    def misfits(self, model: Mapping[str, Any]) -> Iterator[Problem]:
+        """What this floor names that the model lacks. A model key that is itself wrong is absent from `model`."""
+        lengths = [parse_duration(window) for window in model.get("windows", ())]
+        if self.window and lengths and parse_duration(self.window) not in lengths:
+            yield ("window",), f"{self.window} is not in `windows`. Add it, or use {', '.join(model['windows'])}."
+        named = [("segment", self.segment, "segments"), ("class", self.class_, "classes"), ("rule", self.rule, "rules")]
+        for key, name, among in named:
+            if name and among in model and name not in model[among]:
+                yield (key,), f"{name!r} is not in `{among}`. {suggest(name, model[among])}"
+        if "betas" in model and "classes" in model:
+            betas, averaged = model["betas"], bool(model["classes"]) and not self.class_
+            known = [*(overall_metrics(betas) if averaged else class_metrics(betas))]
+            known += [] if self.rule else AREAS
+            if self.metric not in known:
+                hint = " Or name a `class`." if averaged else " F-scores besides f1 must be listed in `betas`."
+                yield ("metric",), f"{self.metric!r} is not a metric here. {suggest(self.metric, known)}{hint}"

@@ -1,0 +1,291 @@
+"""The settings of one classifier."""
+
+import hashlib
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+from functools import cached_property
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, PrivateAttr, ValidationInfo, field_validator, model_validator
+from sqlalchemy import URL
+
+from monitor.config.document import Document
+from monitor.config.fields import (
+    Duration,
+    Name,
+    Names,
+    OneOrMore,
+    Period,
+    Problem,
+    Section,
+    SourceUrl,
+    Sql,
+    Time,
+    Window,
+    Zone,
+    refuse,
+)
+from monitor.config.floors import Floor
+from monitor.scoring.counts import Layout
+from monitor.scoring.formulas import AREAS
+from monitor.scoring.reading import Rubric
+from monitor.times import DAY_MINUTES, MINUTE, format_duration, minute_of, parse_duration
+
+MAX_SERIES = 200_000
+MAX_CELLS = 500_000
+MAX_LOOKBACK = timedelta(days=3660)
+TRUE = ("1", "1.0", "true", "t", "yes", "y")
+FALSE = ("0", "0.0", "false", "f", "no", "n")
+
+_SERIES_PER_RESULT = 25
+_DEFINES_COUNTS = {
+    *("table", "query", "where", "columns", "threshold", "labels", "positive", "negative", "timezone", "window_by"),
+    *("assume_negative_after", "assume_negative_for", "segments", "max_segment_values", "classes", "rules"),
+}
+
+
+class LabelColumns(Section):
+    id: Name = "id"
+    label: Name = "label"
+    labeled_at: Name = "labeled_at"
+
+
+class Columns(LabelColumns):
+    predicted_at: Name = "predicted_at"
+    score: Name = "score"
+    decision: Name | None = None
+    threshold: Name | None = None
+    weight: Name | None = None
+
+
+class Relation(Section):
+    table: Name | None = None
+    query: Sql | None = None
+    where: Sql | None = None
+
+    def _problems(self) -> Iterator[Problem]:
+        if bool(self.table) == bool(self.query):
+            yield (), "give either `table` (a table or view) or `query` (a SELECT)."
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        refuse(self._problems())
+        return self
+
+
+class Labels(Relation):
+    columns: LabelColumns = LabelColumns()
+
+
+class Threshold(Section):
+    value: float
+    from_: Time | None = Field(None, alias="from")
+    when: dict[Name, Names] = {}
+
+
+def _schedule(value: Any) -> Any:
+    return value if isinstance(value, list) else [value if isinstance(value, dict) else {"value": value}]
+
+
+def _floors(value: Any) -> Any:
+    if isinstance(value, dict) and "metric" not in value:
+        return [{"metric": metric, "min": minimum} for metric, minimum in value.items()]
+    return value if isinstance(value, list) else [value]
+
+
+def _classes(value: Any) -> Any:
+    if not isinstance(value, list):
+        return value
+    names = dict.fromkeys(map(str, value))
+    if len(names) < len(value):
+        raise ValueError("a class is listed twice. Keep one of the two.")
+    return names
+
+
+class Model(Relation):
+    source: SourceUrl | None = None
+    interval: Period = timedelta(minutes=1)
+    timeout: Period = timedelta(minutes=2)
+    columns: Columns = Columns()
+    threshold: Annotated[tuple[Threshold, ...], BeforeValidator(_schedule), Field(max_length=500)] = ()
+    labels: Labels | None = None
+    positive: Names = ()
+    negative: Names = ()
+    timezone: Zone = "UTC"
+    windows: Annotated[tuple[Window, ...], OneOrMore, Field(min_length=1, max_length=20)] = ("1h", "24h", "7d")
+    window_by: Literal["prediction", "label"] = "prediction"
+    maturity: Duration = timedelta(0)
+    assume_negative_after: Period | None = None
+    assume_negative_for: Literal["all", "unflagged"] = "all"
+    partial_labels: Literal["guard", "trust"] = "guard"
+    lookback: Period | None = None
+    overlap: Duration = timedelta(minutes=5)
+    audit: Period = timedelta(hours=6)
+    segments: Annotated[Names, Field(max_length=20)] = ()
+    max_segment_values: int = Field(100, ge=1, le=10_000)
+    classes: Annotated[dict[Name, Name | None], BeforeValidator(_classes), Field(max_length=250)] = {}
+    rules: Annotated[dict[Name, Sql], Field(max_length=200)] = {}
+    betas: Annotated[tuple[Annotated[float, Field(ge=0.01, le=100)], ...], OneOrMore, Field(max_length=10)] = ()
+    intervals: Literal["wilson", "clopper-pearson"] = "wilson"
+    floors: Annotated[tuple[Floor, ...], BeforeValidator(_floors), Field(max_length=500)] = ()
+
+    _name: str = PrivateAttr("")
+    _document: Document | None = PrivateAttr(None)
+
+    def placed(self, name: str, document: Document, inherited: dict[str, Any]) -> "Model":
+        """This model with its name, its place in the file, and the top-level values that it does not override."""
+        model = self.varied(**{key: inherited[key] for key in inherited.keys() - self.model_fields_set})
+        model._name, model._document = name, document
+        return model
+
+    def varied(self, **changes: Any) -> "Model":
+        """Unlike `model_copy`, this forgets the cached properties."""
+        model = self.model_construct(
+            self.model_fields_set, **{key: getattr(self, key) for key in Model.model_fields} | changes
+        )
+        model._name, model._document = self._name, self._document
+        return model
+
+    @cached_property
+    def name(self) -> str:
+        return self._name
+
+    def place(self, *path: str | int) -> str:
+        """Where a key of this model stands in the config."""
+        return self._document.place(("models", self.name, *path)) if self._document else ".".join(map(str, path))
+
+    @property
+    def url(self) -> URL:
+        assert self.source
+        return self.source
+
+    @cached_property
+    def window_minutes(self) -> dict[str, int]:
+        return {name: parse_duration(name) // MINUTE for name in self.windows}
+
+    @property
+    def lag(self) -> timedelta:
+        """How long ago windows end."""
+        return max(self.maturity, self.assume_negative_after or timedelta(0))
+
+    def end_at(self, now: datetime) -> int:
+        return minute_of(now - self.lag)
+
+    @property
+    def counted_minutes(self) -> int:
+        """How many minutes of counts are kept, back from the end of the windows."""
+        return max(((self.lookback or timedelta(days=30)) - self.lag) // MINUTE, *self.window_minutes.values())
+
+    def window_of(self, floor: Floor | None = None) -> str:
+        wanted = parse_duration(floor.window) // MINUTE if floor and floor.window else DAY_MINUTES
+        return min(self.windows, key=lambda name: abs(self.window_minutes[name] - wanted))
+
+    @cached_property
+    def rubric(self) -> Rubric:
+        return Rubric(
+            Layout(len(self.classes) or 2, weighted=bool(self.columns.weight), multiclass=bool(self.classes)),
+            betas=self.betas,
+            rules=len(self.rules),
+            guarded=self.partial_labels == "guard",
+            by_label=self.window_by == "label",
+            exact_intervals=self.intervals == "clopper-pearson",
+            lag=self.lag,
+        )
+
+    @property
+    def spellings(self) -> list[tuple[str, ...]]:
+        """For each class, the label values that mean it. A binary model's classes are negative, then positive."""
+        return [(name,) for name in self.classes] or [self.negative or FALSE, self.positive or TRUE]
+
+    def threshold_at(self, moment: datetime) -> float | None:
+        """The one threshold in force for every row, if there is such a number."""
+        if self.columns.decision or self.columns.threshold:
+            return None
+        begun = [entry for entry in self.schedule if not entry.from_ or entry.from_ <= moment]
+        return begun[0].value if begun and not begun[0].when else None
+
+    @property
+    def single_threshold(self) -> float | None:
+        """The threshold, if it is one number for all rows at all times."""
+        only = self.threshold[0] if len(self.threshold) == 1 else None
+        return only.value if only and not only.from_ and not only.when else None
+
+    @property
+    def schedule(self) -> list[Threshold]:
+        """The threshold entries in the order that a row tries them: the most specific first, then the newest."""
+        return sorted(self.threshold, key=lambda e: (-len(e.when), -e.from_.timestamp() if e.from_ else 0))
+
+    @property
+    def fingerprint(self) -> str:
+        """Changes when the counts must be rebuilt."""
+        url = self.url
+        defining = (url.get_backend_name(), url.host, url.port, url.database, self.model_dump(include=_DEFINES_COUNTS))
+        return hashlib.sha256(repr(defining).encode()).hexdigest()
+
+    @field_validator("floors")
+    @classmethod
+    def _floors_fit(cls, floors: tuple[Floor, ...], info: ValidationInfo) -> tuple[Floor, ...]:
+        refuse(((index, *path), text) for index, floor in enumerate(floors) for path, text in floor.misfits(info.data))
+        return floors
+
+    def _problems(self) -> Iterator[Problem]:
+        yield from super()._problems()
+        yield from self._multiclass_problems() if self.classes else self._binary_problems()
+        yield from self._time_problems()
+        yield from self._size_problems()
+        for key in ("windows", "segments", "betas"):
+            if len(set(values := getattr(self, key))) < len(values):
+                yield (key,), "a value is listed twice. Keep one of the two."
+        folded = [name for names in self.spellings for name in {name.strip().lower() for name in names}]
+        if twice := sorted({name for name in folded if folded.count(name) > 1}):
+            yield ("classes" if self.classes else "negative",), f"{twice[0]!r} names two classes. Keep it in one."
+
+    def _binary_problems(self) -> Iterator[Problem]:
+        if not (self.threshold or self.columns.decision or self.columns.threshold or self.rules):
+            yield (
+                ("threshold",),
+                "missing, and there is no default. Write the deployed one (`threshold: 0.7`), "
+                "or name a logged column in `columns.decision` or `columns.threshold`.",
+            )
+        if bool(self.positive) != bool(self.negative):
+            yield ("positive" if self.positive else "negative",), "give `positive` and `negative` together."
+        conditions = [(entry.from_, entry.when) for entry in self.threshold]
+        for index, condition in enumerate(conditions):
+            if condition in conditions[:index]:
+                yield ("threshold", index), "an earlier entry covers the same rows. Give it its own `from` or `when`."
+
+    def _multiclass_problems(self) -> Iterator[Problem]:
+        scored = [column is not None for column in self.classes.values()]
+        if len(self.classes) < 2:
+            yield ("classes",), "list at least two classes."
+        if not all(scored) and not self.columns.decision:
+            yield ("classes",), "name the predicted class in `columns.decision`, or map each class to a score column."
+        for key in ("threshold", "positive", "negative", "assume_negative_after", "rules"):
+            if getattr(self, key):
+                yield (key,), "this is for binary models. Remove it, or remove `classes`."
+        for index, floor in enumerate(self.floors):
+            if floor.metric in AREAS and not all(scored):
+                yield ("floors", index), f"{floor.metric} needs scores. Map each class to its score column."
+
+    def _time_problems(self) -> Iterator[Problem]:
+        needed = max(map(parse_duration, self.windows)) + self.lag
+        if self.lookback and self.lookback < needed:
+            yield (
+                ("lookback",),
+                f"must cover the longest window plus maturity. Write {format_duration(needed)} or more.",
+            )
+        if max(needed, self.lookback or needed, self.overlap) > MAX_LOOKBACK:
+            yield ("lookback",), f"reaches back over the limit of {MAX_LOOKBACK.days}d. Shorten it, or the windows."
+        if self.assume_negative_after and self.window_by == "label":
+            yield ("assume_negative_after",), "an assumed label has no time. Remove this or `window_by: label`."
+        if "assume_negative_for" in self.model_fields_set and not self.assume_negative_after:
+            yield ("assume_negative_for",), "this needs `assume_negative_after`, as in `assume_negative_after: 30d`."
+
+    def _size_problems(self) -> Iterator[Problem]:
+        slices = 1 + len(self.rules) + len(self.segments) * (self.max_segment_values + 1)
+        series = (slices + len(self.classes)) * len(self.windows) * _SERIES_PER_RESULT
+        remedy = "Lower `max_segment_values`, or list fewer segments or windows."
+        if series > MAX_SERIES:
+            yield ("segments",), f"could export {series:,} series, over the limit of {MAX_SERIES:,}. {remedy}"
+        if (cells := slices * self.rubric.layout.size) > MAX_CELLS:
+            yield ("segments",), f"needs {cells:,} confusion cells, over the limit of {MAX_CELLS:,}. {remedy}"

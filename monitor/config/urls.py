@@ -1,0 +1,72 @@
+"""Database URLs as people write them."""
+
+import re
+from pathlib import Path
+
+from sqlalchemy import URL, make_url
+from sqlalchemy.exc import ArgumentError
+
+from monitor.config.document import Document
+from monitor.redaction import remember
+
+DEFAULT_STORE = "sqlite:///monitor.db"
+
+_DRIVERS = {
+    "postgres": "postgresql+psycopg",
+    "postgresql": "postgresql+psycopg",
+    "mysql": "mysql+pymysql",
+    "mariadb": "mysql+pymysql",
+    "sqlite": "sqlite",
+    "duckdb": "duckdb",
+    "trino": "trino",
+    "clickhouse": "clickhousedb",
+    "clickhousedb": "clickhousedb",
+}
+_FILES = ("sqlite", "duckdb")
+# The password runs to the last @ that comes before the options.
+_PASSWORD = re.compile(r"^([\w+]+://[^:/]*:)((?:(?!\?\w+=).)*)@")
+SECRET_OPTION = re.compile("passw|token|secret", re.IGNORECASE)
+
+
+def source_url(text: str, folder: Path) -> URL:
+    """The URL with the driver that we test, and with a file's path made absolute."""
+    try:
+        url = make_url(_PASSWORD.sub(lambda found: found[1] + found[2].replace("@", "%40") + "@", text.strip()))
+    except (ArgumentError, ValueError):
+        raise ValueError("not a database URL. Write postgresql://user:${PASSWORD}@host/db or sqlite:///file.") from None
+    for secret in (url.password, *(value for key, value in url.query.items() if SECRET_OPTION.search(key))):
+        remember(str(secret or ""))
+    backend = url.get_backend_name()
+    if backend not in _DRIVERS:
+        raise ValueError(
+            f"{backend} is not a database that we have tested, so its counts could be wrong. "
+            "Use postgresql, mysql, mariadb, sqlite, duckdb, trino or clickhouse."
+        )
+    url = url.set(drivername=_DRIVERS[backend])
+    if backend in _FILES and url.database not in (None, "", ":memory:"):
+        return url.set(database=str(folder / Path(str(url.database)).expanduser()))
+    if backend == "sqlite":
+        raise ValueError("the URL names no file. Write sqlite:///relative.db or sqlite:////absolute.db.")
+    return url
+
+
+def store_url(text: str, folder: Path) -> URL:
+    url = source_url(text, folder)
+    if url.get_backend_name() not in ("sqlite", "postgresql"):
+        raise ValueError(f"the store must be SQLite or PostgreSQL. Leave the key out to use {DEFAULT_STORE}.")
+    return url
+
+
+def locate_store(path: Path) -> tuple[URL, list[str]]:
+    """The store and the names of the models. Reading results needs no more, and none of the source's secrets."""
+    document = Document(path)
+    models = document.data.get("models")
+    problems = [problem for problem in document.problems if problem[0][:1] == ("store",)]
+    if not isinstance(models, dict):
+        problems.append((("models",), "expected a mapping of names to models."))
+    if problems:
+        raise document.error(problems)
+    try:
+        return store_url(str(document.data.get("store", DEFAULT_STORE)), document.folder), list(models or ())
+    except ValueError as error:
+        raise document.error([(("store",), str(error))]) from None
