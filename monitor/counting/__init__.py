@@ -1,0 +1,1 @@
+"""Keeps counts, curves and label delays true to the source at the least cost."""

@@ -1,0 +1,227 @@
+"""Everything that is known of one model's rows, and when each part of it is due to be read again."""
+
+import logging
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, field
+from datetime import datetime, timedelta
+from typing import Any
+
+import numpy as np
+
+from monitor import watchdog
+from monitor.config.model import Model
+from monitor.counting.analysis import analyse
+from monitor.counting.ledger import CHEAP_ROWS, Ledger, Progress
+from monitor.counting.slots import Slot, Slots
+from monitor.errors import SourceError
+from monitor.scoring.counts import Array
+from monitor.scoring.delays import Delays, sample_minutes, summarize
+from monitor.source.reader import Reader
+from monitor.source.rows import Scope
+from monitor.source.survey import Survey, survey
+from monitor.times import MINUTE, Span, minute_of
+
+log = logging.getLogger(__name__)
+
+_REFRESHES_PER_WINDOW = 24
+
+
+@dataclass
+class Present:
+    """The counts as of one cycle. See `scoring.reading.Past`."""
+
+    main: Ledger
+    by_prediction: Ledger
+    end: int
+    depth: int
+    delays: Delays | None
+    _known: dict[tuple[Ledger, int, int], Array] = field(default_factory=dict)
+
+    def counts(self, newest: int, oldest: int) -> Array:
+        return self._sum(self.main, newest, oldest)
+
+    def traffic(self, newest: int, oldest: int) -> Array:
+        return self._sum(self.by_prediction, newest, oldest)
+
+    def blocks(self, newest: int, oldest: int, minutes: int) -> Array:
+        return self.main.blocks(self.end - oldest, self.end - newest, minutes)
+
+    def _sum(self, ledger: Ledger, newest: int, oldest: int) -> Array:
+        key = (ledger, newest, min(oldest, self.depth))
+        if key not in self._known:
+            self._known[key] = ledger.confusion(self.end - key[2], self.end - newest)
+        return self._known[key]
+
+
+class Books:
+    def __init__(
+        self, model: Model, saved: dict[str, Any] | None = None, analyses: dict[str, Any] | None = None
+    ) -> None:
+        self.model = model
+        self.analyses: dict[str, dict[str, Any]] = analyses or {}
+        self.analyses_changed = False
+        self._reader: Reader | None = None
+        saved = saved or {}
+        self.slots = Slots(model, saved.get("slots", ()))
+        self._open_ledgers()
+        for name, progress in saved.get("progress", {}).items():
+            self.ledgers[name].progress = Progress(**progress)
+        self.wiped = not saved
+        """Whether the stored counts must be deleted before the unsaved ones are written."""
+        self.survey = Survey(**saved["survey"]) if saved.get("survey") else None
+        self.delays = Delays(**saved["delays"]) if saved.get("delays") else None
+        self.newest_label: float | None = saved.get("newest_label")
+        self._read_at: dict[str, float] = saved.get("read_at", {})
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "slots": self.slots.segments,
+            "progress": {name: asdict(ledger.progress) for name, ledger in self.ledgers.items()},
+            "survey": self.survey and asdict(self.survey),
+            "delays": self.delays and asdict(self.delays),
+            "newest_label": self.newest_label,
+            "read_at": self._read_at,
+        }
+
+    def mark_saved(self) -> None:
+        self.wiped = self.analyses_changed = False
+        for ledger in self.ledgers.values():
+            ledger.unsaved = {}
+
+    def _open_ledgers(self) -> None:
+        """Windows by label time need counts by prediction time too, for coverage."""
+        axes = dict.fromkeys([self.model.window_by, "prediction"])
+        self.ledgers = {axis: Ledger(self.model, self.slots, by_label=axis == "label") for axis in axes}
+        self.main = self.ledgers[self.model.window_by]
+
+    @property
+    def reader(self) -> Reader:
+        self._reader = self._reader or Reader(self.model)
+        return self._reader
+
+    def present(self, now: datetime) -> Present:
+        end = self.model.end_at(now)
+        firsts = [first for ledger in self.ledgers.values() if (first := ledger.tally.first_minute()) is not None]
+        return Present(self.main, self.ledgers["prediction"], end, end - min(firsts, default=end), self.delays)
+
+    def update(self, now: datetime, on_chunk: Callable[[float], None] = lambda share: None) -> None:
+        """Makes the counts true as of now. `on_chunk` may save them while a backfill goes on."""
+        try:
+            self._look_around(now)
+            for ledger in self.ledgers.values():
+                ledger.catch_up(self.reader, now)
+            self._backfill(now, on_chunk)
+            self._measure_delays(now)
+        except SourceError:
+            self._reader = None  # The table may come back different.
+            raise
+        dated = (self.newest_label, *(ledger.newest_label for ledger in self.ledgers.values()))
+        self.newest_label = max((seconds for seconds in dated if seconds and seconds <= now.timestamp()), default=None)
+        if self.survey and any(ledger.met_irregular_time for ledger in self.ledgers.values()):
+            self.survey.plain.clear()
+
+    def analyse(self, now: datetime) -> None:
+        """Refreshes the curves that are due. They are no reason to fail a cycle whose counts are good."""
+        model, end = self.model, self.model.end_at(now)
+        self.analyses = {window: self.analyses[window] for window in model.windows if window in self.analyses}
+        for window, minutes in model.window_minutes.items():
+            span, rows = (end - minutes, end), self.main.rows(end - minutes, end)
+            period = min(model.audit, minutes * MINUTE / _REFRESHES_PER_WINDOW)
+            if window in self.analyses and not self._due(window, now, period, rows):
+                continue
+            try:
+                result = analyse(self.reader, self.main, self.slots, self._scope(span, now))
+            except SourceError as error:
+                if watchdog.stopping.is_set():
+                    raise
+                log.warning("%s: no curves for the %s window: %s", model.name, window, error)
+                result = {"areas": {}, "curves": {}, "error": str(error)}
+            self._read_at[window] = now.timestamp()
+            self.analyses_changed |= result != self.analyses.get(window)
+            self.analyses[window] = result
+
+    def analysed_at(self, window: str) -> float | None:
+        return self._read_at.get(window)
+
+    def _scope(self, span: Span, now: datetime) -> Scope:
+        return Scope([span], now, self.main.by_label)
+
+    def _due(self, what: str, now: datetime, period: timedelta, rows: float) -> bool:
+        """After the period, or sooner if reading the rows costs no more than CHEAP_ROWS a cycle."""
+        wait = min(period, self.model.interval * (rows // CHEAP_ROWS))
+        return not 0 <= now.timestamp() - self._read_at.get(what, 0) < wait.total_seconds()
+
+    def _look_around(self, now: datetime) -> None:
+        """At least once an audit: the columns, their indexes, the unreadable times, and slots that have emptied."""
+        # A survey reads the whole table. So it comes sooner only at a tenth of the usual cheap rate.
+        rows = max(self.main.rows(*self.main.progress.counted), CHEAP_ROWS) * 10
+        if not self.survey or self._due("survey", now, self.model.audit, rows):
+            self._reader = None
+            self._release_slots(now)
+            self.survey = survey(self.reader.schema, now)
+            self.newest_label, self._read_at["survey"] = self.survey.newest_label, now.timestamp()
+            for ledger in self.ledgers.values():
+                ledger.met_irregular_time = False
+        for role in ("predicted_at", "labeled_at"):
+            if time := getattr(self.reader.schema, role):
+                surveyed = int(self._read_at["survey"] // 60) - self.model.overlap // MINUTE - 1
+                time.plain_before = min(surveyed, minute_of(now)) if role in self.survey.plain else 0
+
+    def _release_slots(self, now: datetime) -> None:
+        """Frees the slots of values that have left the lookback, and lets merged values have them."""
+        if not all(ledger.complete for ledger in self.ledgers.values()):
+            return
+        used = np.sum([ledger.confusion(*ledger.progress.counted) for ledger in self.ledgers.values()], axis=0)
+        for column in range(len(self.model.segments)):
+            empty = {index: slot for index, slot in self.slots.of_column(column).items() if not used[index].any()}
+            pinned = self.slots.pinned(column)
+            freed = {index: slot for index, slot in empty.items() if slot.value not in pinned}
+            self.slots.release(freed)
+            if freed:
+                self.analyses = {}
+            if self.slots.overflows(column) and any(slot.value for slot in freed.values()):
+                self._restart(column, now, keep=self.slots.values(column))
+
+    def _restart(self, column: int, now: datetime, keep: list[str]) -> None:
+        """Starts the counts again, with this column's slots given to `keep` and then to its largest values."""
+        end, limit = self.model.end_at(now), self.model.max_segment_values
+        largest = self.reader.largest_values(
+            self._scope((end - self.model.counted_minutes, end), now), column, 2 * limit + 9
+        )
+        self.slots.release(self.slots.of_column(column))
+        self.slots.admit(column, dict.fromkeys([*self.slots.pinned(column), *keep, *largest]))
+        self._open_ledgers()
+        self.wiped, self.analyses = True, {}
+
+    def _backfill(self, now: datetime, on_chunk: Callable[[float], None]) -> None:
+        columns = range(len(self.model.segments))
+        for column in columns:
+            if self.slots.overflows(column) and any(
+                Slot(column, v) not in self.slots for v in self.slots.pinned(column)
+            ):
+                self._restart(column, now, keep=self.slots.values(column))
+        ranked = {column for column in columns if self.slots.overflows(column)}
+        while pending := [ledger for ledger in self.ledgers.values() if not ledger.complete]:
+            ledger = pending[0]
+            if not ledger.progress.cursor:
+                ledger.catch_up(self.reader, now)
+            for share in ledger.backfill(self.reader, now):
+                if crowded := [column for column in columns if self.slots.overflows(column) and column not in ranked]:
+                    for column in crowded:
+                        self._restart(column, now, keep=[])
+                    ranked.update(crowded)
+                    break
+                on_chunk(share)
+
+    def _measure_delays(self, now: datetime) -> None:
+        """On the oldest rows, whose labels have had the longest to come."""
+        present = self.present(now)
+        if not self.reader.schema.labeled_at or self.main.by_label:
+            self.delays = None
+            return
+        first, rows = present.end - present.depth, self.main.rows(present.end - present.depth, present.end)
+        if self.delays and not self._due("delays", now, min(self.model.audit, present.depth * MINUTE / 8), rows):
+            return
+        oldest = self._scope((first, first + sample_minutes(present.depth, rows)), now)
+        self.delays = summarize(self.reader.delays(oldest)) if rows else Delays()
+        self._read_at["delays"] = now.timestamp()

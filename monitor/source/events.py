@@ -1,0 +1,53 @@
+"""When each label came, so that a backtest can know at each moment only what was known then."""
+
+import sqlalchemy as sa
+
+from monitor.source.groups import Groups, dimensions, group
+from monitor.source.reader import Kept, Reader
+from monitor.source.rows import Scope, labeled_ids, minute_at, packed_label, rows, unpack
+from monitor.source.sql import Sql, Template, constant
+from monitor.source.values import BLANK
+
+
+def label_events(reader: Reader, scope: Scope, kept: Kept) -> Groups:
+    """Groups by the label's `minute` in the scope's time and `known`, the first whole minute at which it was known.
+
+    `before` is the label that it replaced, and `minute_before` is where that one counted. A label kept in the
+    prediction's row has no past, so it replaces a blank.
+    """
+    schema = reader.schema
+    wanted = dimensions(schema, kept, rules=True)
+    if not schema.model.labels:
+        source = rows(schema, scope, True, **wanted)
+        before: Sql = constant(BLANK)
+        minute_before: Sql = constant(0)
+    else:
+        source = _each_label(reader, scope, wanted)
+        before, seconds_before = unpack(schema, source.c.m_before)
+        minute_before = (
+            sa.func.coalesce(minute_at(schema, seconds_before), constant(0)) if scope.by_label else constant(0)
+        )
+    known = sa.func.coalesce(minute_at(schema, Template("{0} + 59.999999", source.c.m_labeled)), constant(0))
+    keys = {"minute": source.c.m_minute, "known": known, "before": before, "minute_before": minute_before}
+    return group(reader.database, schema.model, source, keys)
+
+
+def _each_label(reader: Reader, scope: Scope, wanted: dict[str, Sql]) -> sa.CTE:
+    schema = reader.schema
+    columns = [schema.prediction_id.label("m_id"), schema.predicted_at.minute.label("m_minute")]
+    columns += [expression.label(name) for name, expression in wanted.items()]
+    if scope.by_label:
+        ids = labeled_ids(schema, scope.spans)
+        predictions = schema.predictions.select(*columns).where(schema.prediction_id.in_(ids)).cte("m_predictions")
+    else:
+        ids = schema.predictions.select_during(schema.predicted_at, scope.spans, schema.prediction_id).correlate(None)
+        predictions = schema.predictions.select_during(schema.predicted_at, scope.spans, *columns).cte("m_predictions")
+    packed = schema.labels.select(schema.label_id.label("m_id"), packed_label(schema, scope.now).label("m_packed"))
+    labels = packed.where(schema.label_id.in_(ids)).cte("m_labels")
+    before = sa.func.lag(labels.c.m_packed).over(partition_by=labels.c.m_id, order_by=labels.c.m_packed)
+    ordered = sa.select(labels, before.label("m_before")).where(labels.c.m_packed.is_not(None)).cte("m_ordered")
+    truth, seconds = unpack(schema, ordered.c.m_packed)
+    minute = sa.func.coalesce(minute_at(schema, seconds), constant(0)) if scope.by_label else predictions.c.m_minute
+    own = [minute.label("m_minute"), truth.label("m_truth"), seconds.label("m_labeled"), ordered.c.m_before]
+    joined = predictions.join(ordered, ordered.c.m_id == predictions.c.m_id)
+    return sa.select(*own, *(predictions.c[name] for name in wanted)).select_from(joined).cte("m_rows")

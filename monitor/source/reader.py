@@ -1,0 +1,117 @@
+"""The questions that a cycle asks the source."""
+
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+from typing import Any, NamedTuple
+
+import numpy as np
+import sqlalchemy as sa
+
+from monitor.config.model import Model
+from monitor.scoring.counts import Array
+from monitor.scoring.delays import DELAY_STEPS
+from monitor.source.database import Database
+from monitor.source.groups import Groups, dimensions, group
+from monitor.source.rows import Scope, labeled_ids, minute_at, rows
+from monitor.source.schema import Schema, is_finite
+from monitor.source.sql import Sql, Template, constant
+from monitor.source.values import FIRST_CLASS
+from monitor.times import Span, minute_of
+
+Kept = Mapping[int, Sequence[str | None] | None]
+"""The segment columns to group by, each with the values that it keeps apart, or None for all."""
+
+
+class Arrivals(NamedTuple):
+    """Labels, summed by the minute that they count in and the minute that they came."""
+
+    minute: Array
+    came: Array
+    digest: Array
+    newest: float | None
+    irregular: bool
+
+
+class Reader:
+    def __init__(self, model: Model) -> None:
+        self.model = model
+        self.database = Database(model.url, model.timeout.total_seconds())
+        self.schema = Schema(self.database, model)
+
+    def counts(self, scope: Scope, kept: Kept) -> Groups:
+        """Groups by `minute`, every segment, and the rules that hit."""
+        source = rows(self.schema, scope, **dimensions(self.schema, kept, rules=True))
+        return group(self.database, self.model, source, {"minute": source.c.m_minute})
+
+    def rule_patterns(self, scope: Scope) -> Groups:
+        return group(self.database, self.model, rows(self.schema, scope, **dimensions(self.schema, {}, rules=True)), {})
+
+    def scores(self, scope: Scope, of_class: int, kept: Kept, edges: Array | None, limit: int | None = None) -> Groups:
+        """Groups by `bin`, with its `low` and `high` score. Without edges, each score is a bin."""
+        source = rows(
+            self.schema, scope, m_score=self.schema.scores[of_class].number(), **dimensions(self.schema, kept)
+        )
+        needed = (column for column in source.c if column.name != "m_minute")
+        scored = sa.select(*needed).where(is_finite(source.c.m_score)).limit(limit).cte("m_scored")
+        key = scored.c.m_score if edges is None else self.schema.dialect.bin(scored.c.m_score, edges.tolist())
+        score: Sql = sa.column("m_score")
+        return group(
+            self.database, self.model, scored, {"bin": key}, {"low": sa.func.min(score), "high": sa.func.max(score)}
+        )
+
+    def delays(self, scope: Scope) -> Array:
+        """How long the labels took, as [decision, label, step]."""
+        source = rows(
+            self.schema, scope, True, m_predicted=self.schema.predicted_at.seconds, m_decision=self.schema.decision
+        )
+        delay = Template("coalesce(({0} - {1}) / 60, -1e18)", source.c.m_labeled, source.c.m_predicted)
+        step = self.schema.dialect.bin(delay, [-1e17, *(minutes + 1e-6 for minutes in DELAY_STEPS)])
+        stepped = sa.select(source.c.m_decision, source.c.m_truth, step.label("m_step")).cte("m_stepped")
+        (*keys, count), _ = self.database.arrays(sa.select(stepped, sa.func.count()).group_by(*stepped.c))
+        codes = FIRST_CLASS + self.model.rubric.layout.classes
+        histogram = np.zeros((codes, codes, len(DELAY_STEPS) + 2))
+        histogram[tuple(key.astype(int) for key in keys)] = count
+        return histogram[FIRST_CLASS:, FIRST_CLASS:, 1:]  # Step 0 holds the labels that have no time.
+
+    def largest_values(self, scope: Scope, segment: int, limit: int) -> list[str | None]:
+        source = rows(self.schema, scope, m_value=self.schema.segments[segment].text())
+        ranked = (
+            sa.select(source.c.m_value).group_by(source.c.m_value).order_by(sa.func.count().desc(), source.c.m_value)
+        )
+        return [value for (value,) in self.database.rows(ranked.limit(limit))]
+
+    def arrivals(self, since: int, now: datetime, counted: Span, by_label: bool) -> Arrivals:
+        """The labels dated from this minute until now."""
+        source = self._arrived(since, now, counted, by_label).cte("m_arrived")
+        came: Sql = minute_at(self.schema, source.c.m_labeled)
+        # Seconds into the minute add up exactly, in whatever order the engine takes them.
+        digest: Sql = Template("{0} - {1} * 60 + 64 * {2} + 4096", source.c.m_labeled, came, source.c.m_truth)
+        keyed = sa.select(
+            source.c.m_minute, came.label("m_came"), digest.label("m_digest"), source.c.m_labeled, source.c.m_irregular
+        ).where(source.c.m_minute.is_not(None))
+        minute, came, digest, labeled, irregular = keyed.subquery("m_keyed").c
+        statement = sa.select(minute, came, sa.func.sum(digest), sa.func.max(labeled), sa.func.max(irregular))
+        (*sums, newest, odd), _ = self.database.arrays(statement.group_by(minute, came))
+        return Arrivals(sums[0], sums[1], sums[2], float(newest.max()) if len(newest) else None, bool(odd.any()))
+
+    def _arrived(self, since: int, now: datetime, counted: Span, by_label: bool) -> sa.Select[Any]:
+        schema, spans = self.schema, [(since, minute_of(now) + 1)]
+        assert schema.labeled_at
+        time = schema.labeled_at if by_label else schema.predicted_at
+        irregular = time.is_irregular()
+        place = [time.minute.label("m_minute"), (constant(0) if irregular is None else irregular).label("m_irregular")]
+        label = [schema.labeled_at.seconds.label("m_labeled"), schema.truth.label("m_truth")]
+        known = Template("NOT {0}", schema.labeled_at.is_after(now))
+        # Engines without indexes skip partitions by this. The others could be led to the wrong index by it.
+        prune = [] if schema.dialect.has_indexes or by_label else [time.within([counted])[1]]
+        if not self.model.labels:
+            return schema.labels.select_during(schema.labeled_at, spans, *place, *label).where(known, *prune)
+        new = schema.labels.select_during(schema.labeled_at, spans, schema.label_id.label("m_id"), *label).where(known)
+        # By label time, a new label also takes its row away from where earlier labels put it.
+        relation, id_ = (schema.labels, schema.label_id) if by_label else (schema.predictions, schema.prediction_id)
+        placed = relation.select(id_.label("m_id"), *place).where(*prune)
+        if by_label and not schema.label_id_indexed:
+            placed = placed.where(id_.in_(labeled_ids(schema, spans)))
+        labels, places = new.cte("m_new"), placed.cte("m_placed")
+        columns = (places.c.m_minute, places.c.m_irregular, labels.c.m_labeled, labels.c.m_truth)
+        return sa.select(*columns).select_from(labels.join(places, labels.c.m_id == places.c.m_id))

@@ -1,0 +1,83 @@
+"""What no window shows: rows whose time cannot be read, and the newest label."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+import sqlalchemy as sa
+
+from monitor.errors import SchemaError
+from monitor.source.dialects.base import TEMPORAL, Kind
+from monitor.source.relation import Relation
+from monitor.source.schema import Schema
+from monitor.source.sql import Sql, Template, constant
+from monitor.source.timestamps import TimeColumn
+from monitor.source.values import FIRST_CLASS
+
+
+@dataclass(frozen=True)
+class Survey:
+    unreadable: dict[str, int]
+    """Rows, by the role of the column."""
+    plain: list[str]
+    """The roles whose columns hold only plain text times. See `TimeColumn.plain_before`."""
+    newest_label: float | None
+
+
+def unreadable_times(schema: Schema) -> dict[str, tuple[Relation, TimeColumn, Sql]]:
+    """For each time column, the condition that its value is a problem."""
+    found = {"predicted_at": (schema.predictions, schema.predicted_at, schema.predicted_at.is_unreadable())}
+    if time := schema.labeled_at:
+        if schema.model.window_by == "label":
+            found["labeled_at"] = (
+                schema.labels,
+                time,
+                sa.and_(time.is_unreadable(), Template("{0} >= {1}", schema.truth, FIRST_CLASS)),
+            )
+        elif time.column.kind not in TEMPORAL:
+            found["labeled_at"] = (
+                schema.labels,
+                time,
+                sa.and_(Template("NOT {0}", time.column.is_blank()), time.is_unreadable()),
+            )
+    return found
+
+
+def survey(schema: Schema, now: datetime) -> Survey:
+    unreadable, plain = {}, []
+    for role, (relation, time, condition) in unreadable_times(schema).items():
+        unreadable[role] = int(relation.database.rows(relation.select(sa.func.count()).where(condition))[0][0])
+        if unreadable[role] and not _exists(relation, Template("NOT {0}", time.is_unreadable())):
+            _refuse(relation, role, time)
+        if time.indexed and (irregular := time.is_irregular()) is not None and not _exists(relation, irregular):
+            plain.append(role)
+    return Survey(unreadable, plain, _newest_label(schema, now))
+
+
+def examples(relation: Relation, value: Sql, condition: Sql, limit: int = 3) -> list[str | None]:
+    sample = relation.select(value.label("m_value")).where(condition).limit(1000).subquery("m_sample")
+    return [found for (found,) in relation.database.rows(sa.select(sample).distinct().limit(limit))]
+
+
+def _exists(relation: Relation, condition: Sql) -> bool:
+    return bool(relation.database.rows(relation.select(constant(1)).where(condition).limit(1)))
+
+
+def _refuse(relation: Relation, role: str, time: TimeColumn) -> None:
+    if found := examples(relation, time.column.text(), Template("NOT {0}", time.column.is_blank()), limit=1):
+        raise SchemaError(
+            f"{relation.place('columns', role)}: no value of {time.column.name} reads as a time; one is {found[0]!r}. "
+            "A date such as 03/04/2026 could be March or April, so only ISO 8601 text (2026-03-04 10:00) and epoch "
+            "seconds or milliseconds are read. Convert the column in a `query` or a view."
+        )
+
+
+def _newest_label(schema: Schema, now: datetime) -> float | None:
+    if not (time := schema.labeled_at):
+        return None
+    known = Template("NOT {0}", time.is_after(now))
+    if time.indexed and time.column.kind in (Kind.LOCAL_TIME, Kind.INSTANT):
+        statement = schema.labels.select(time.seconds).where(known).order_by(time.column.sql.desc()).limit(1)
+    else:
+        statement = schema.labels.select(sa.func.max(time.seconds)).where(known)
+    newest = schema.labels.database.rows(statement)
+    return float(newest[0][0]) if newest and newest[0][0] and newest[0][0] > 0 else None
