@@ -1,0 +1,106 @@
+"""Everything that one cycle has to say about a model's alerts."""
+
+from collections.abc import Callable, Iterator
+from datetime import datetime, timedelta
+from functools import partial
+from typing import Any, Protocol
+
+from monitor.alerting.dispersion import Dispersions
+from monitor.alerting.evidence import can_be_critical
+from monitor.alerting.facts import describe, subject, why_no_verdict
+from monitor.alerting.lifecycle import BELOW_FLOOR, DEGRADED, SOURCE_DOWN, UNMEASURED, Finding
+from monitor.alerting.verdicts import (
+    BREACHED,
+    MET,
+    NONE,
+    Labels,
+    SegmentNames,
+    class_of,
+    judge,
+    labelled_floors,
+    watched,
+)
+from monitor.config.floors import Floor
+from monitor.config.model import Model
+from monitor.scoring.counts import INVALID, INVALID_REASONS, rows
+from monitor.scoring.reading import Reading
+
+FAILURES_UNTIL_DOWN = 3
+UNMEASURED_AFTER = timedelta(hours=1)
+_MOST_INVALID = 0.05
+_INVALID_HOLD = timedelta(minutes=15)
+
+
+class Readings(Protocol):
+    segments: SegmentNames
+    """Only the values that have rows in the lookback."""
+
+    def reading(self, window: str, of_class: int | None = None) -> Reading: ...
+
+
+class Judge:
+    """Judges a model's floors cycle after cycle. It remembers only what is dear to work out: their dispersion."""
+
+    def __init__(self, model: Model) -> None:
+        self._model = model
+        self._dispersions = Dispersions()
+
+    def findings(self, readings: Readings, now: datetime) -> Iterator[Finding]:
+        for floor, labels in labelled_floors(self._model):
+            yield from self._floor(readings, floor, labels, now)
+        yield _invalid_rows({window: readings.reading(window) for window in self._model.windows})
+        yield Finding(SOURCE_DOWN, {}, MET, _says("The source can be read again."))
+
+    def findings_without_source(self, segments: SegmentNames, failures: int, error: str) -> Iterator[Finding]:
+        for floor, labels in labelled_floors(self._model):
+            for own in watched(self._model, floor, segments).values():
+                names = (BELOW_FLOOR, DEGRADED) if can_be_critical(floor) else (BELOW_FLOOR,)
+                yield from (Finding(name, labels | own, NONE, dict) for name in names)
+            if floor.on_whole_model:
+                yield _unmeasured(labels, NONE, lambda: "The source cannot be read.")
+        yield Finding(UNMEASURED, {"reason": "invalid_rows"}, NONE, dict)
+        verdict = BREACHED if failures >= FAILURES_UNTIL_DOWN else NONE
+        yield Finding(SOURCE_DOWN, {}, verdict, _says(f"{failures} cycles in a row could not read the source: {error}"))
+
+    def _floor(self, readings: Readings, floor: Floor, labels: Labels, now: datetime) -> Iterator[Finding]:
+        reading = readings.reading(labels["window"], class_of(self._model, floor))
+        slots = watched(self._model, floor, readings.segments)
+        scales = self._dispersions.of(reading, floor, readings.segments, now.timestamp())
+        below, degraded, evidence = judge(reading, floor, scales, len(slots))
+        for slot, own in slots.items():
+            facts = partial(describe, reading, floor, labels | own, slot, readings.segments)
+            yield Finding(BELOW_FLOOR, labels | own, below[slot], facts, floor.for_, floor.keep_firing_for)
+            if degraded is not None and evidence:
+                span = int(evidence.minutes[slot]) if degraded[slot] == BREACHED else None
+                yield Finding(DEGRADED, labels | own, degraded[slot], partial(facts, span), hold=floor.keep_firing_for)
+        if floor.on_whole_model:
+            yield _unmeasured(labels, below[0], partial(why_no_verdict, reading, floor, 0))
+
+
+def _says(summary: str) -> Callable[[], dict[str, Any]]:
+    return lambda: {"summary": summary}
+
+
+def _unmeasured(labels: Labels, verdict: int, reason: Callable[[], str]) -> Finding:
+    def facts() -> dict[str, Any]:
+        return {
+            "summary": f"{subject(labels)} "
+            + (f"has no verdict. {reason()}" if verdict == NONE else "has a verdict again.")
+        }
+
+    return Finding(
+        UNMEASURED, labels | {"reason": "no_verdict"}, BREACHED if verdict == NONE else MET, facts, UNMEASURED_AFTER
+    )
+
+
+def _invalid_rows(readings: dict[str, Reading]) -> Finding:
+    cells = {window: rows(reading.counts)[0] for window, reading in readings.items()}
+    shares = {window: counts[INVALID] / max(counts.sum(), 1) for window, counts in cells.items()}
+    worst = max(shares, key=shares.__getitem__)
+    labels = {"reason": "invalid_rows"}
+    if shares[worst] <= _MOST_INVALID:
+        return Finding(UNMEASURED, labels, MET, _says("Few rows are invalid now."), hold=_INVALID_HOLD)
+    by_reason = zip(INVALID_REASONS, rows(readings[worst].confusion)[0, -len(INVALID_REASONS) :], strict=True)
+    reasons = ", ".join(f"{count:,.0f} without a usable {reason}" for reason, count in by_reason if count)
+    summary = f"{shares[worst]:.0%} of the rows over {worst} are invalid: {reasons}. `monitor check` shows examples."
+    return Finding(UNMEASURED, labels, BREACHED, _says(summary), hold=_INVALID_HOLD)
