@@ -1,0 +1,1 @@
+"""From alert changes to messages, and from the outbox to receivers."""

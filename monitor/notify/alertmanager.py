@@ -1,0 +1,42 @@
+"""Alertmanager's API. It forgets alerts at a restart and resolves those that lapse, so firing ones are sent again."""
+
+import json
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from monitor.alerting.lifecycle import Alert
+from monitor.config.settings import Receiver, Settings
+from monitor.notify.http import post
+from monitor.notify.messages import Message
+from monitor.times import format_time, parse_time
+
+
+def resend_period(settings: Settings) -> timedelta:
+    return min(settings.interval, timedelta(minutes=1))
+
+
+def send(receiver: Receiver, settings: Settings, messages: list[Message]) -> None:
+    now = datetime.now(UTC)
+    # Long enough to outlast a restart, a takeover, or the wait for the next `run --once`.
+    lapses = now + max(4 * settings.interval, timedelta(minutes=10))
+    alerts = [_translate(alert, message["link"], now, lapses) for message in messages for alert in message["alerts"]]
+    url = receiver.url.rstrip("/").removesuffix("/api/v2/alerts") + "/api/v2/alerts"
+    post(receiver, url, json.dumps(alerts).encode())
+
+
+def _translate(alert: Alert, link: str, now: datetime, lapses: datetime) -> dict[str, Any]:
+    """An alert is its labels there, so whatever can change goes in the annotations."""
+    labels = {"alertname": alert["name"], "severity": alert["severity"], "model": alert["model"], **alert["labels"]}
+    facts = {
+        key: str(alert[key])
+        for key in ("summary", "state", "id", "value", "floor", "ceiling")
+        if alert.get(key) is not None
+    }
+    ends = min(parse_time(alert["resolved_at"]), now) if alert.get("resolved_at") else lapses
+    return {
+        "labels": labels,
+        "annotations": facts,
+        "startsAt": format_time(min(parse_time(alert["fired_at"]), ends)),
+        "endsAt": format_time(ends),
+        "generatorURL": link,
+    }

@@ -1,0 +1,144 @@
+"""Takes one receiver's messages from the outbox to it, at least once and in order for each model."""
+
+import threading
+import time
+from collections.abc import Callable, Mapping
+from datetime import datetime
+
+from monitor.alerting.lifecycle import Alert
+from monitor.config.settings import Receiver, Settings
+from monitor.errors import DeliveryError, MonitorError
+from monitor.logs import Fault
+from monitor.notify import alertmanager, chat, webhook
+from monitor.notify.messages import Message, firing_for, link_to
+from monitor.store import outbox
+from monitor.store.database import Store
+
+_POLL_SECONDS = 5
+_LONGEST_BACKOFF = 120
+_LONGEST_RETRY_AFTER = 3600
+
+
+def send(receiver: Receiver, settings: Settings, message: Message) -> None:
+    """One attempt."""
+    if receiver.alertmanager:
+        alertmanager.send(receiver, settings, [message])
+    else:
+        (webhook if receiver.webhook else chat).send(receiver, message)
+
+
+class Courier:
+    def __init__(
+        self,
+        receiver: Receiver,
+        settings: Settings,
+        store: Store,
+        speaks_for: Callable[[str], bool],
+        alerts: Callable[[], Mapping[str, list[Alert]]],
+    ) -> None:
+        self.receiver, self._settings, self._store = receiver, settings, store
+        self._speaks_for, self._alerts = speaks_for, alerts
+        self.delivered = self.failed = self.waiting = 0
+        self.oldest_at: datetime | None = None
+        self._retries: dict[str, tuple[int, float]] = {}
+        """For each model whose next message has failed: how often, and when to try again."""
+        self._resend_at = 0.0
+        self._faults = {job: Fault(f"receiver {receiver.name}") for job in (self.resend, self.drain)}
+        self._wake, self._stopped = threading.Event(), False
+        self._thread = threading.Thread(target=self._run, name=f"courier {receiver.name}", daemon=True)
+        self._predecessor: Courier | None = None
+
+    def start(self, after: "Courier | None" = None) -> None:
+        """`after` is the stopped courier that this one replaces. Its last message must not be overtaken."""
+        self._predecessor = after
+        self._thread.start()
+
+    def wake(self) -> None:
+        self._wake.set()
+
+    def stop(self) -> None:
+        self._stopped = True
+        self._wake.set()
+
+    def join(self, seconds: float | None = None) -> None:
+        self._thread.join(seconds)
+
+    def _run(self) -> None:
+        if self._predecessor:
+            self._predecessor.join()
+            self._predecessor = None
+        while not self._stopped:
+            self._wake.clear()
+            self.make_round()
+            due = [at for _, at in self._retries.values()] + ([self._resend_at] if self.receiver.alertmanager else [])
+            self._wake.wait(max(min([_POLL_SECONDS, *(at - time.monotonic() for at in due)]), 0.2))
+
+    def make_round(self) -> bool:
+        """Does what is due, and tells whether it all worked. The resend is first, so it can't undo a resolution."""
+        worked = True
+        for job, fault in self._faults.items():
+            try:
+                if job():
+                    fault.clear()
+            except Exception as error:
+                fault.report(error, traceback=not isinstance(error, MonitorError))
+                worked = False
+        return worked
+
+    def resend(self) -> bool:
+        """From memory, so that it goes on while the source or the store is down."""
+        if not self.receiver.alertmanager or time.monotonic() < self._resend_at:
+            return False
+        self._resend_at = time.monotonic() + alertmanager.resend_period(self._settings).total_seconds()
+        messages = [
+            {"link": link_to(self._settings, model), "alerts": firing}
+            for model, alerts in self._alerts().items()
+            if model not in self._retries and (firing := firing_for(self.receiver, alerts))
+        ]
+        if messages:
+            self._attempt(lambda: alertmanager.send(self.receiver, self._settings, messages))
+        return bool(messages)
+
+    def drain(self) -> bool:
+        """Sends what waits and is not backing off. Tells whether nothing is left."""
+        failure: DeliveryError | None = None
+        tried: set[str] = set()
+        while not self._stopped and (queues := [queue for queue in self._due() if queue.model not in tried]):
+            for queue in queues:
+                try:
+                    self._deliver(queue)
+                except DeliveryError as error:
+                    failure = error
+                    tried.add(queue.model)
+        if failure:
+            raise DeliveryError(f"{failure}. {self.waiting} waiting; they will be sent again")
+        return not self.waiting
+
+    def _due(self) -> list[outbox.Queue]:
+        queues = [queue for queue in outbox.queues(self._store, self.receiver.name) if self._speaks_for(queue.model)]
+        self.waiting = sum(queue.length for queue in queues)
+        self.oldest_at = min((queue.oldest_at for queue in queues), default=None)
+        self._retries = {queue.model: self._retries[queue.model] for queue in queues if queue.model in self._retries}
+        return [queue for queue in queues if self._retries.get(queue.model, (0, 0))[1] <= time.monotonic()]
+
+    def _deliver(self, queue: outbox.Queue) -> None:
+        if self._stopped or not (message := outbox.read_message(self._store, queue.first_id)):
+            return
+        failures = self._retries.get(queue.model, (0, 0))[0]
+        wait = min(2 ** min(failures, 10), _LONGEST_BACKOFF)
+        try:
+            self._attempt(lambda: send(self.receiver, self._settings, message))
+            outbox.mark_delivered(self._store, queue.first_id)
+        except Exception as error:  # Also when only the marking failed, or a full disk would flood the receiver.
+            asked = min(error.retry_after, _LONGEST_RETRY_AFTER) if isinstance(error, DeliveryError) else 0
+            self._retries[queue.model] = (failures + 1, time.monotonic() + max(wait, asked))
+            raise
+        self._retries.pop(queue.model, None)
+        self.delivered += 1
+
+    def _attempt(self, call: Callable[[], None]) -> None:
+        try:
+            call()
+        except DeliveryError:
+            self.failed += 1
+            raise

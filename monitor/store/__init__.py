@@ -1,0 +1,1 @@
+"""Our own database: counts, history, incidents and the outbox."""

@@ -1,0 +1,117 @@
+"""Opens the store, brings its tables up to date, and runs transactions on it."""
+
+import json
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import sqlalchemy as sa
+
+from monitor import watchdog
+from monitor.errors import StoreError, first_line
+from monitor.store.tables import REVISION, VERSION_TABLE
+
+_TIMEOUT_SECONDS = 60
+_MIGRATION_LOCK = 0x6D6F6E69746F72
+
+
+class Store:
+    def __init__(self, url: sa.URL, longest_pause: float = 30) -> None:
+        """A process that pauses inside a transaction loses it, and its locks, after `longest_pause` seconds."""
+        self.url, self.name = url, url.set(query={}).render_as_string()
+        self.is_file = url.get_backend_name() == "sqlite"
+        self.healthy = True
+        self._longest_pause = longest_pause
+        options: dict[str, Any] = {"json_serializer": partial(json.dumps, separators=(",", ":"), allow_nan=False)}
+        if self.is_file:
+            self._engine = sa.create_engine(url, connect_args={"timeout": _TIMEOUT_SECONDS}, max_overflow=-1, **options)
+            sa.event.listen(self._engine, "connect", _prepare_sqlite)
+        else:
+            defaults = {"connect_timeout": "10", "application_name": "classifier-monitor"}
+            arguments = {"prepare_threshold": None, "client_encoding": "utf8"}
+            self._engine = sa.create_engine(
+                url.set(query=defaults | dict(url.query)), connect_args=arguments, **options
+            )
+
+    @contextmanager
+    def transaction(self, write: bool = True) -> Iterator[sa.Connection]:
+        try:
+            with self._engine.connect() as connection, self._deadline(connection):
+                self._begin(connection, write)
+                yield connection
+                connection.commit()
+        except sa.exc.SQLAlchemyError as error:
+            self.healthy = False
+            raise StoreError(f"store {self.name}: {first_line(error)}") from error
+        self.healthy = self.healthy or write  # A full disk can still be read.
+
+    def _begin(self, connection: sa.Connection, write: bool) -> None:
+        if self.is_file:
+            # A transaction that reads first and then writes fails at once when another has written meanwhile.
+            connection.exec_driver_sql("BEGIN IMMEDIATE" if write else "BEGIN")
+        elif write:
+            pause = str(round(self._longest_pause * 1000))
+            connection.execute(sa.select(sa.func.set_config("idle_in_transaction_session_timeout", pause, True)))
+
+    def _deadline(self, connection: sa.Connection) -> Any:
+        abort = partial(watchdog.abort_postgresql, connection.connection.driver_connection)
+        return nullcontext() if self.is_file else watchdog.deadline(_TIMEOUT_SECONDS, abort)
+
+    def upsert(self, connection: sa.Connection, table: sa.Table, rows: Sequence[dict[str, Any]]) -> None:
+        from sqlalchemy.dialects import postgresql, sqlite
+
+        if rows:
+            insert = (sqlite.insert if self.is_file else postgresql.insert)(table)
+            others = {column.name: insert.excluded[column.name] for column in table.c if not column.primary_key}
+            connection.execute(insert.on_conflict_do_update(index_elements=list(table.primary_key), set_=others), rows)
+
+    def open(self, create: bool = True) -> "Store":
+        """Migrates the store if it is from an earlier release."""
+        revision = self.check()
+        if revision is None and not create:
+            raise StoreError(f"store {self.name} holds no results yet. Start with `monitor run`.")
+        if revision != REVISION:
+            self._migrate()
+        return self
+
+    def close(self) -> None:
+        self._engine.dispose()
+
+    def check(self) -> str | None:
+        """The store's format, or None if it has no tables yet. Changes nothing."""
+        if self.is_file and not Path(str(self.url.database)).exists():
+            return None
+        with self.transaction(write=False) as connection:
+            if not sa.inspect(connection).has_table(VERSION_TABLE):
+                return None
+            revision: str | None = connection.scalar(
+                sa.select(sa.column("version_num")).select_from(sa.table(VERSION_TABLE))
+            )
+        if revision and not (revision.isdigit() and revision <= REVISION):
+            raise StoreError(
+                f"store {self.name} was written by a newer release (format {revision}; ours is {REVISION}). "
+                "Upgrade classifier-monitor, or restore a backup."
+            )
+        return revision
+
+    def _migrate(self) -> None:
+        """In one transaction, so that a crash leaves the store as it was."""
+        from alembic import command  # Slow to import, and seldom needed.
+        from alembic.config import Config
+
+        config = Config()
+        config.set_main_option("script_location", "monitor.migrations:.")
+        with self.transaction() as connection:
+            if not self.is_file:
+                connection.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = '60s'")
+                connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
+            config.attributes["connection"] = connection
+            command.upgrade(config, "head")
+
+
+def _prepare_sqlite(connection: Any, _: object) -> None:
+    connection.isolation_level = None  # We begin transactions ourselves, which also makes DDL part of them.
+    connection.execute("PRAGMA journal_mode = WAL")
+    connection.execute("PRAGMA synchronous = NORMAL")
