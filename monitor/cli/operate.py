@@ -1,0 +1,202 @@
+"""Commands that set the monitor up and run it."""
+
+import os
+import sys
+import threading
+import time
+from contextlib import ExitStack
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, NoReturn
+
+import click
+
+from monitor.cli import options, views
+from monitor.cli.output import backfill_bars, heading, print_json, say, table
+from monitor.errors import DeliveryError, MonitorError
+
+if TYPE_CHECKING:
+    from monitor.daemon import Daemon
+    from monitor.tasks.check import Diagnosis
+
+
+def _leave() -> NoReturn:
+    """Python would wait for a thread that is still connecting to a dead host. All that matters is committed."""
+    sys.stdout.flush()
+    os._exit(0)
+
+
+def _fail_with(errors: list[MonitorError]) -> None:
+    if errors:
+        click.echo("\n".join(dict.fromkeys(map(str, errors))), err=True)
+        sys.exit(max(error.exit_status for error in errors))
+
+
+@click.command()
+@options.common
+@click.option("--once", is_flag=True, help="Run one cycle of each model, deliver its notifications, and exit.")
+@options.time_option("--now", help="With --once: the cycle's time, such as 2026-03-01T12:00Z.")
+@click.option("--json", "as_json", is_flag=True, help="With --once: print the status document.")
+def run(path: Path, once: bool, now: datetime | None, as_json: bool) -> None:
+    """Run the daemon. SIGHUP reloads the config."""
+    if not once:
+        if now or as_json:
+            raise click.UsageError("--now and --json need --once.")
+        from monitor.daemon import Daemon
+
+        with backfill_bars() as on_progress:
+            Daemon(path, on_progress).run()
+        _leave()
+    from monitor.config.load import load
+    from monitor.tasks.once import run_once
+
+    with backfill_bars() as on_progress:
+        document, errors = run_once(load(path), now, on_progress)
+    if as_json:
+        print_json(document)
+    else:
+        views.show_status(
+            {"models": {name: status for name, status in document["models"].items() if not status["error"]}}
+        )
+    _fail_with(errors)
+
+
+@click.command()
+@click.option(
+    "-c",
+    "--config",
+    "path",
+    type=click.Path(dir_okay=False, path_type=Path),
+    metavar="FILE",
+    help="Write the demo's config here, and keep its databases beside it.",
+)
+@click.option(
+    "--listen", default="127.0.0.1:9750", metavar="HOST:PORT", show_default=True, help="Port 0 picks a free one."
+)
+@options.log_format
+def demo(path: Path | None, listen: str) -> None:
+    """Run the daemon on a simulated fraud model."""
+    from tempfile import TemporaryDirectory
+
+    with ExitStack() as stack:
+        path = path or Path(
+            stack.enter_context(TemporaryDirectory(prefix="monitor-demo-", ignore_cleanup_errors=True)), "monitor.yaml"
+        )
+        say("Simulating a month of payments, with a fault that began 20 hours ago...")
+        from monitor.daemon import Daemon
+        from monitor.tasks.demo import prepare
+
+        prepare(path, listen)
+        daemon = Daemon(path)
+        daemon.run(on_start=threading.Thread(target=_introduce, args=(daemon, path), daemon=True).start)
+    _leave()
+
+
+def _introduce(daemon: "Daemon", path: Path) -> None:
+    from monitor.store.status import read_status
+
+    while not daemon.is_ready():
+        time.sleep(0.1)
+    status = read_status(daemon.store, ["fraud"], datetime.now(UTC))["models"]["fraud"]
+    say()
+    heading("fraud (simulated)")
+    views.show_windows(status["windows"])
+    views.show_alerts(status["alerts"])
+    for name, route in (("Page", "/"), ("Gauges", "/metrics"), ("Status", "/api/status")):
+        say(f"{name:<8}{daemon.server.url}{route}")
+    say(f"Try     monitor tune fraud -c {path}")
+    say("Ctrl-C stops it.")
+
+
+@click.command()
+@click.argument("url")
+@options.common
+@click.option("--table", help="The table of predictions, if the guess is wrong.")
+@click.option("--threshold", type=float, help="The deployed threshold.")
+def init(url: str, path: Path, table: str | None, threshold: float | None) -> None:
+    """Look at the database at URL, and write a config."""
+    from monitor.tasks.init import write_config
+
+    steps = write_config(path, url, table, threshold, datetime.now(UTC))
+    click.echo(path.read_text(encoding="utf-8"))
+    heading(f"Wrote {path}. Next:")
+    for step in [*steps, "Run `monitor check`, and then `monitor run`."]:
+        say(f"- {step}")
+
+
+@click.command()
+@options.common
+@options.now
+def check(path: Path, now: datetime | None) -> None:
+    """Check the config, and show how the data is read. Stores nothing."""
+    from monitor.config.load import load
+    from monitor.store.database import Store
+    from monitor.tasks.check import diagnose
+
+    settings, errors = load(path), []
+    try:
+        Store(settings.store).check()
+    except MonitorError as error:
+        errors.append(error)
+    for name, model in settings.models.items():
+        try:
+            _show_diagnosis(name, diagnose(model, now or datetime.now(UTC)))
+        except MonitorError as error:
+            errors.append(error)
+    _fail_with(errors)
+    say(f"{path} is ready to run.", "green")
+
+
+def _show_diagnosis(name: str, found: "Diagnosis") -> None:
+    def shown(value: str | None) -> str:
+        return "NULL" if value is None else repr(value[:40])
+
+    heading(f"{name}: {found.source}")
+    span = " to ".join(f"{moment:%Y-%m-%d %H:%M}" for moment in found.time_range or ())
+    say(f"Predictions run from {span} UTC." if span else "There are no predictions yet.", indent="  ")
+    if not found.has_labeled_at:
+        say("There is no labeled_at column, so every cycle recounts the whole lookback.", "yellow", "  ")
+    say()
+    table(
+        ["label value", "read as", "rows in a sample"],
+        ([shown(value), meaning, f"{count:,}"] for value, meaning, count in found.label_values),
+        left=2,
+    )
+    bad = (
+        [problem, column, ", ".join(map(shown, values)), f"{count:,}"]
+        for problem, count, column, values in found.bad_rows
+    )
+    table(["bad rows", "column", "examples", "rows"], bad, left=3)
+    table(
+        ["label delay", "labels", "half within", "95% within"],
+        ([outcome, f"{count:,}", *times] for outcome, count, *times in found.delays),
+    )
+    views.show_windows(found.windows)
+    if found.advice:
+        say(f"{found.advice.reason} Set `{found.advice.key}: {found.advice.value}`.", "yellow", "  ")
+        say()
+    if found.indexes:
+        say("Each cycle scans the table, for want of these indexes:", "yellow", "  ")
+        click.echo("".join(f"    {statement}\n" for statement in found.indexes))
+
+
+@click.command()
+@options.common
+def notify_test(path: Path) -> None:
+    """Send a test notification to each receiver."""
+    from monitor.config.load import load
+    from monitor.errors import ConfigError
+    from monitor.notify.courier import send
+    from monitor.notify.messages import test_messages
+
+    settings, errors = load(path), []
+    if not settings.notify:
+        raise ConfigError(f"{path} has no receivers. List them under `notify`.")
+    for receiver in settings.notify:
+        try:
+            for message in test_messages(settings, receiver, datetime.now(UTC)):
+                send(receiver, settings, message)
+            say(f"{receiver.name}: delivered")
+        except DeliveryError as error:
+            errors.append(MonitorError(f"{receiver.name}: {error}"))
+    _fail_with(errors)

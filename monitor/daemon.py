@@ -1,0 +1,227 @@
+"""The long-running process: a job for each model, a courier for each receiver, signals and the wall clock."""
+
+import logging
+import signal
+import sys
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+from functools import partial
+from pathlib import Path
+from queue import Empty, SimpleQueue
+from typing import Any
+
+from apscheduler.events import EVENT_JOB_MAX_INSTANCES
+from apscheduler.executors.pool import ThreadPoolExecutor
+from apscheduler.jobstores.base import JobLookupError
+from apscheduler.schedulers.background import BackgroundScheduler
+from prometheus_client import PROCESS_COLLECTOR, generate_latest
+
+from monitor import watchdog
+from monitor.config.load import load
+from monitor.config.settings import MAX_MODELS, Settings
+from monitor.cycle import tidy
+from monitor.errors import ConfigError, MonitorError
+from monitor.logs import Fault
+from monitor.notify.courier import Courier
+from monitor.store.database import Store
+from monitor.store.ownership import Ownership
+from monitor.web.gauges import Families, join
+from monitor.web.server import Server
+from monitor.worker import Worker
+
+log = logging.getLogger(__name__)
+
+_SHUTDOWN_SECONDS = 3
+_LONGEST_STAGGER = timedelta(seconds=0.3)
+_STALLED_SECONDS = 300
+
+
+class Daemon:
+    def __init__(self, path: Path, on_progress: Callable[[str, float], None] = lambda model, share: None) -> None:
+        self._path, self._on_progress = path, on_progress
+        self.settings = load(path)
+        self.store = Store(self.settings.store, longest_pause=min(self._lease.total_seconds(), 30))
+        self._ownership = Ownership(self.store)
+        self.store.open()
+        self.workers: dict[str, Worker] = {}
+        self._couriers: dict[str, Courier] = {}
+        self._config_is_good, self._has_been_ready = True, False
+        self._dealt_at = time.monotonic()
+        self._store_fault = Fault("store")
+        self._scheduler = BackgroundScheduler(
+            timezone=UTC,
+            # Threads are made as they are needed, so no model ever waits for one.
+            executors={"default": ThreadPoolExecutor(2 * MAX_MODELS)},
+            job_defaults={"coalesce": True, "misfire_grace_time": None},
+        )
+        self._scheduler.add_listener(self._on_skipped, EVENT_JOB_MAX_INSTANCES)
+        self.server = Server(self)
+
+    @property
+    def _lease(self) -> timedelta:
+        """Renewed three times over, and short enough for another replica to take over within three intervals."""
+        return 1.5 * min(timedelta(minutes=1), *(model.interval for model in self.settings.models.values()))
+
+    def run(self, on_start: Callable[[], None] = lambda: None) -> None:
+        """Until SIGTERM or SIGINT."""
+        signals: SimpleQueue[int] = SimpleQueue()
+        for name in ("SIGTERM", "SIGINT", "SIGHUP"):
+            if hasattr(signal, name):
+                signal.signal(getattr(signal, name), lambda number, _: signals.put(number))
+        sys.setswitchinterval(
+            0.001
+        )  # A scrape gives up the interpreter at each read and write, and must get it back soon.
+        self.server.start()
+        self._scheduler.start()
+        self._apply(self.settings)
+        log.info("watching %s; serving %s", ", ".join(list(self.settings.models)[:10]), self.server.url)
+        on_start()
+        offset = time.time() - time.monotonic()
+        while True:
+            with suppress(Empty):
+                if signals.get(timeout=0.5) in (signal.SIGTERM, signal.SIGINT):
+                    return self._shut_down()
+                self.reload()
+            offset, before = time.time() - time.monotonic(), offset
+            if offset < before - 1:
+                log.warning("the clock went back by %.0fs", before - offset)
+                for job in self._scheduler.get_jobs():  # Else they would wait for the clock to catch up.
+                    with suppress(JobLookupError):
+                        job.modify(next_run_time=datetime.now(UTC))
+
+    def reload(self) -> None:
+        try:
+            settings = load(self._path)
+            for key in ("store", "listen", "tls"):
+                if getattr(settings, key) != getattr(self.settings, key):
+                    raise ConfigError(f"{self._path}: `{key}` has changed, and that takes a restart.")
+        except ConfigError as error:
+            self._config_is_good = False
+            log.error("the running config stays, since the new one is refused:\n%s", error)
+        else:
+            self._config_is_good = True
+            self._apply(settings)
+            log.info("reloaded %s", self._path)
+
+    def _apply(self, settings: Settings) -> None:
+        self.settings = settings
+        before = self._couriers
+        for courier in before.values():
+            courier.stop()
+        self._couriers = {
+            receiver.name: Courier(receiver, settings, self.store, self._ownership.speaks_for, self._alerts)
+            for receiver in settings.notify
+        }
+        for name, courier in self._couriers.items():
+            courier.start(after=before.get(name))
+        self._schedule("deal", self._deal, self._lease / 4)
+        self._schedule("tidy", self._tidy, timedelta(minutes=10), delay=timedelta(seconds=1))
+
+    def _schedule(self, id_: str, job: Callable[[], None], every: timedelta, delay: timedelta = timedelta(0)) -> None:
+        first = datetime.now(UTC) + delay
+        self._scheduler.add_job(
+            job, "interval", seconds=every.total_seconds(), id=id_, next_run_time=first, replace_existing=True
+        )
+
+    def _deal(self) -> None:
+        """Learns which models are ours, and starts and stops workers to match."""
+        settings = self.settings
+        try:
+            self._ownership.renew(settings.models, self._lease)
+            self._store_fault.clear()
+        except MonitorError as error:
+            self._store_fault.report(error)
+        self._dealt_at = time.monotonic()
+        mine = {name: model for name, model in settings.models.items() if name in self._ownership.mine}
+        kept = {name: w for name, w in self.workers.items() if name in mine and _same(w, settings)}
+        for name in self.workers.keys() - kept.keys():
+            self._scheduler.remove_job(f"model {name}")
+        new = {name: Worker(settings, model, self.store) for name, model in mine.items() if name not in kept}
+        self.workers = kept | new
+        for worker in kept.values():
+            worker.settings = settings
+        for turn, (name, worker) in enumerate(new.items()):
+            delay = turn * min(worker.model.interval / len(new), _LONGEST_STAGGER)
+            self._schedule(f"model {name}", partial(self._cycle, worker), worker.model.interval, delay)
+
+    def _cycle(self, worker: Worker) -> None:
+        # One that holds a claim may go on while unsure: if the model has moved, its write is refused.
+        if worker.holds_claim or self._ownership.is_sure:
+            has_news = worker.run(partial(self._on_progress, worker.model.name))
+            self._on_progress(worker.model.name, 1)
+            for courier in self._couriers.values() if has_news else ():
+                courier.wake()
+
+    def _on_skipped(self, event: Any) -> None:
+        kind, _, name = event.job_id.partition(" ")
+        if kind == "model" and (worker := self.workers.get(name)):
+            worker.note_skipped()
+
+    def _tidy(self) -> None:
+        if self._ownership.leads and self._ownership.is_sure:
+            try:
+                tidy(
+                    self.settings, self.store, self._ownership.everyones | set(self.settings.models), datetime.now(UTC)
+                )
+            except MonitorError as error:
+                log.error("could not prune the store: %s", error)
+
+    def _alerts(self) -> dict[str, list[dict[str, Any]]]:
+        return {name: worker.alerts for name, worker in self.workers.items()}
+
+    def _shut_down(self) -> None:
+        log.info("stopping")
+        self._scheduler.pause()
+        watchdog.abort_all()
+        for courier in self._couriers.values():
+            courier.stop()
+        closers = [threading.Thread(target=close, daemon=True) for close in (self.server.stop, self._finish)]
+        deadline = time.monotonic() + _SHUTDOWN_SECONDS
+        for closer in closers:
+            closer.start()
+        for closer in closers:
+            closer.join(max(deadline - time.monotonic(), 0))
+
+    def _finish(self) -> None:
+        self._scheduler.shutdown(wait=True)
+        for courier in self._couriers.values():
+            courier.join()
+        self._ownership.release()
+        self.store.close()
+
+    def is_alive(self) -> bool:
+        return bool(self._scheduler.running) and time.monotonic() - self._dealt_at < _STALLED_SECONDS
+
+    def is_ready(self) -> bool:
+        dealt = self._ownership.everyones and self._ownership.mine <= self.workers.keys()
+        self._has_been_ready |= bool(dealt) and all(worker.has_tried for worker in self.workers.values())
+        return self._has_been_ready and self.store.healthy
+
+    def scrape(self) -> bytes:
+        families = Families()
+        families.add(
+            "monitor_store_up", "0 since the store last failed, until it is written again.", {}, self.store.healthy
+        )
+        families.add(
+            "monitor_config_last_reload_successful", "0 while a refused config waits.", {}, self._config_is_good
+        )
+        families.add("monitor_replicas", "Daemons that share the store.", {}, self._ownership.replicas)
+        for name, courier in self._couriers.items():
+            labels = {"receiver": name}
+            age = (datetime.now(UTC) - courier.oldest_at).total_seconds() if courier.oldest_at else 0
+            families.add("monitor_notifications_waiting", "Messages in the outbox.", labels, courier.waiting)
+            families.add("monitor_notification_wait_seconds", "The age of the oldest of them.", labels, age)
+            for result, total in (("success", courier.delivered), ("failure", courier.failed)):
+                families.add(
+                    "monitor_notifications_total", "Attempts to deliver.", labels | {"result": result}, total, "counter"
+                )
+        parts = [part for worker in self.workers.values() for part in worker.gauges()]
+        return join([*parts, families.render()]) + generate_latest(PROCESS_COLLECTOR)
+
+
+def _same(worker: Worker, settings: Settings) -> bool:
+    model = settings.models[worker.model.name]
+    return model is worker.model or model.model_dump() == worker.model.model_dump()

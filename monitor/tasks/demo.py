@@ -1,0 +1,88 @@
+"""Sets up the demo: a simulated source, its config, and the history that a month of running would have left."""
+
+import threading
+import time
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+import numpy as np
+
+from monitor.config.load import load
+from monitor.errors import ConfigError
+from monitor.store.database import Store
+from monitor.store.history import history_row, record_history
+from monitor.tasks.past import Past
+from monitor.tasks.simulation import DEPLOYED_AGO, TEAMS, Simulation
+from monitor.times import format_time, parse_time
+
+_CONFIG = """\
+# All of this data is simulated.
+source: sqlite:///demo-source.db
+store: sqlite:///demo-store.db
+listen: "{listen}"
+interval: 10s
+
+models:
+  fraud:
+    table: payments
+    threshold:
+      - {{value: 0.5}}
+      - {{value: 0.6, from: {deployed}}}
+    segments: [country, model_version]
+    rules:
+      large_amount: amount > 800
+      many_attempts: attempts >= 5
+      new_device: new_device = 1
+    floors: {{precision: 0.7, recall: 0.7}}
+  fraud_shadow:
+    table: payments
+    columns: {{score: shadow_score}}
+    threshold: 0.7
+  ticket_router:
+    table: tickets
+    classes: [{teams}]
+    columns: {{decision: routed_to}}
+    floors: {{f1_macro: 0.75}}
+"""
+
+
+def prepare(path: Path, listen: str) -> None:
+    """Writes the config and the databases beside it, and keeps the traffic coming."""
+    source = path.with_name("demo-source.db")
+    if taken := [file for file in (path, source, path.with_name("demo-store.db")) if file.exists()]:
+        raise ConfigError(
+            f"{taken[0]} exists, and is never overwritten. Name a file in an empty folder, or leave out -c."
+        )
+    now = datetime.now(UTC).replace(microsecond=0)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(
+        _CONFIG.format(
+            listen=listen, deployed=format_time(now - timedelta(seconds=DEPLOYED_AGO)), teams=", ".join(TEAMS)
+        )
+    )
+    simulation = Simulation(source, now.timestamp())
+    simulation.advance(now.timestamp())
+    _record_the_past(path, now)
+
+    def feed() -> None:
+        while source.exists():
+            simulation.advance(time.time())
+            time.sleep(5)
+
+    threading.Thread(target=feed, name="traffic", daemon=True).start()
+
+
+def _record_the_past(path: Path, now: datetime) -> None:
+    settings, first = load(path), now - timedelta(days=28)
+    store = Store(settings.store).open()
+    times = np.arange(first.timestamp(), now.timestamp(), 3600)
+    for model in settings.models.values():
+        past = Past(model.varied(floors=(), rules={}), first, now, now, restated=True)
+        rows = [
+            history_row(model.name, parse_time(entry["evaluated_at"]), window, entry["threshold"], True, entry)
+            for window in model.windows
+            for entry in past.results(window, times)
+        ]
+        with store.transaction() as connection:
+            record_history(store, connection, rows)
+    store.close()

@@ -1,0 +1,1 @@
+"""Gauges, probes, the status API and the page."""
