@@ -1,0 +1,95 @@
+import os
+import uuid
+from importlib.util import find_spec
+
+import pytest
+
+from tests.support import servers
+from tests.support.network import Inbox
+from tests.support.processes import NotInstalled
+from tests.support.project import Project, Source
+
+ENGINES = ("sqlite", "postgresql", "mariadb", "duckdb", "clickhouse", "trino")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item, call):
+    """A test that lacks a program skips, unless MONITOR_TESTS_REQUIRE_ALL is set."""
+    report = yield
+    if call.excinfo and call.excinfo.errisinstance(NotInstalled) and not os.environ.get("MONITOR_TESTS_REQUIRE_ALL"):
+        report.outcome, report.longrepr = "skipped", ("tests", 0, str(call.excinfo.value))
+    return report
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """One worker takes all the tests on Trino, so that the cluster starts once."""
+    for item in items:
+        if "trino" in item.nodeid:
+            item.add_marker(pytest.mark.xdist_group("trino"))
+
+
+def _need(module, extra):
+    if not find_spec(module):
+        raise NotInstalled(f"{module} is not installed: pip install {extra}")
+
+
+@pytest.fixture(scope="session")
+def postgresql():
+    with servers.PostgreSQL() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def mariadb():
+    with servers.MariaDB() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def trino(tmp_path_factory, postgresql):
+    _need("trino", "'.[trino]'")
+    with servers.Trino(tmp_path_factory.mktemp("trino"), postgresql.new_database()).running() as cluster:
+        yield cluster
+
+
+@pytest.fixture(scope="session")
+def clickhouse():
+    """ClickHouse's own engine, in this process. Its data lasts while a connection is open."""
+    _need("chdb", "'.[clickhouse]' chdb")
+    with Source("clickhousedb:///?interface=chdb").engine.connect() as connection:
+        yield connection
+
+
+@pytest.fixture
+def project(tmp_path):
+    return Project(tmp_path)
+
+
+@pytest.fixture
+def project_on(request, tmp_path):
+    def make(engine):
+        if engine == "sqlite":
+            return Project(tmp_path)
+        if engine == "duckdb":
+            _need("duckdb_sqlalchemy", "'.[duckdb]'")
+            return Project(tmp_path, f"duckdb:///{tmp_path / 'source.duckdb'}")
+        if engine == "clickhouse":
+            name = f"test_{uuid.uuid4().hex}"
+            request.getfixturevalue("clickhouse").exec_driver_sql(f"CREATE DATABASE {name}")
+            return Project(tmp_path, f"clickhousedb:///{name}?interface=chdb")
+        return Project(tmp_path, request.getfixturevalue(engine).new_database())
+
+    return make
+
+
+@pytest.fixture(params=ENGINES)
+def anywhere(request, project_on):
+    """A project on each engine in turn. These are the conformance tests."""
+    return project_on(request.param)
+
+
+@pytest.fixture
+def inbox():
+    with Inbox() as server:
+        yield server

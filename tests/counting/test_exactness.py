@@ -1,0 +1,86 @@
+"""Whatever happens to the source, and however often the process restarts, the counts equal scikit-learn's."""
+
+from datetime import timedelta
+
+import numpy as np
+import pytest
+
+from monitor.counting import ledger
+from monitor.cycle import Cycles
+from monitor.store.database import Store
+from monitor.tasks.past import Past
+from tests.support.project import COUNTS
+from tests.support.world import CLASSES, RULES, SCENARIOS, World
+
+
+def same(entry, expected):
+    return {name: entry[name] for name in COUNTS} == pytest.approx(expected)
+
+
+def verify(world, status):
+    for name, window in status["windows"].items():
+        pairs = list(world.window(name))
+        if "classes" in world.config:
+            assert all(same(window["classes"][k], world.expected(pairs, world.decision, k)) for k in CLASSES)
+        else:
+            assert {name: window[name] for name in COUNTS} == pytest.approx(world.expected(pairs, world.decision, 1))
+            for rule, (_, hits) in RULES.items():
+                assert same(window["rules"][rule], world.expected(pairs, lambda row, hits=hits: int(hits(row)), 1))
+            for value, entry in (segments := window["segments"]["country"]).items():
+                shown = [(pair, pair[0]["country"] or "(null)") for pair in pairs]
+                own = [pair for pair, country in shown if (country if country in segments else "(other)") == value]
+                assert same(entry, world.expected(own, world.decision, 1))
+        for count in COUNTS:
+            assert sum(entry[count] for entry in window["segments"]["country"].values()) == pytest.approx(window[count])
+
+
+@pytest.mark.parametrize("scenario", SCENARIOS)
+@pytest.mark.parametrize(("engine", "seed"), [("sqlite", 1), ("sqlite", 2), ("postgresql", 3), ("mariadb", 4)])
+def test_counts_follow_random_changes(project_on, engine, seed, scenario, monkeypatch):
+    monkeypatch.setattr(ledger, "CHEAP_ROWS", 0)  # Else so small a table would be audited whole in every cycle.
+    project = project_on(engine)
+    world = World(project, scenario, seed)
+    world.predict(300, within=3 * 86400)
+    settings = project.settings()
+    store = Store(settings.store).open()
+    cycles = None
+    for step in range(12):
+        if cycles is None or world.random.random() < 0.3:
+            cycles = Cycles(settings, settings.models["m"], store)
+        cycles.run(world.now)
+        verify(world, cycles.status)
+        world.now += timedelta(seconds=world.random.choice([20, 60, 61.5, 150]))
+        world.predict(10, within=200)
+        moves_unseen = scenario == "by label"
+        if not moves_unseen:
+            world.relabel(15, within=300)
+        if step % 5 == 4:  # Changes that only the audit can find.
+            world.delete(10)
+            world.predict(20, within=86400)
+            world.relabel(10, within=86400)
+            for _ in range(5):
+                cycles.run(world.now)
+                world.now += timedelta(minutes=15 if _ < 4 else 0)
+    store.close()
+
+
+@pytest.mark.parametrize("scenario", [name for name in SCENARIOS if "indexes" not in name])
+def test_every_engine_counts_a_growing_table_alike(anywhere, scenario, monkeypatch):
+    """Also as a backtest sees it, which must be what cycles at those times saw."""
+    monkeypatch.setattr(ledger, "CHEAP_ROWS", 0)
+    world = World(anywhere, scenario, seed=5)
+    world.predict(200, within=2 * 86400)
+    verify(world, anywhere.cycle(world.now))
+    world.now += timedelta(minutes=2)
+    world.predict(20, within=200)
+    if world.apart:
+        world.relabel(4, within=100)
+    verify(world, anywhere.cycle(world.now))
+
+    if "classes" not in world.config:
+        times = [world.now - timedelta(minutes=minutes) for minutes in (600, 61, 1, 0)]
+        past = Past(anywhere.settings().models["m"], times[0], world.now, world.now)
+        for then, entry in zip(times, past.results("24h", np.array([time.timestamp() for time in times])), strict=True):
+            assert {name: entry[name] for name in COUNTS} == pytest.approx(
+                world.expected(world.window("24h", then), world.decision, 1)
+            )
