@@ -150,7 +150,7 @@ class Daemon:
     def _cycle(self, worker: Worker) -> None:
         # One that holds a claim may go on while unsure: if the model has moved, its write is refused.
         if worker.holds_claim or self._ownership.is_sure:
-            has_news = worker.run(partial(self._on_progress, worker.model.name))
+            has_news = worker.run(datetime.now(UTC), partial(self._on_progress, worker.model.name))
             self._on_progress(worker.model.name, 1)
             for courier in self._couriers.values() if has_news else ():
                 courier.wake()

@@ -4,6 +4,7 @@ import json
 import logging
 import sys
 import time
+from contextlib import suppress
 from datetime import UTC, datetime
 
 from monitor.redaction import redact
@@ -29,7 +30,8 @@ class _Stderr(logging.Handler):
     """Looks the stream up for each line, since a progress bar replaces it while it shows."""
 
     def emit(self, record: logging.LogRecord) -> None:
-        print(self.format(record), file=sys.stderr, flush=True)
+        with suppress(OSError):  # A full disk must not stop the work that is being logged.
+            print(self.format(record), file=sys.stderr, flush=True)
 
 
 def configure(as_json: bool) -> None:

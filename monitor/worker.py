@@ -2,7 +2,7 @@
 
 import logging
 import time
-from datetime import UTC, datetime
+from datetime import datetime
 
 from monitor import watchdog
 from monitor.alerting.lifecycle import Alert
@@ -49,7 +49,7 @@ class Worker:
         self._totals["skipped"] += 1
         self._publish_health()
 
-    def run(self, on_progress: OnProgress = lambda share: None) -> bool:
+    def run(self, now: datetime, on_progress: OnProgress = lambda share: None) -> bool:
         """One cycle. Tells whether it may have left messages in the outbox."""
         began = time.monotonic()
 
@@ -60,7 +60,7 @@ class Worker:
 
         try:
             cycles = self._resume()
-            cycles.run(datetime.now(UTC), on_chunk)
+            cycles.run(now, on_chunk)
         except Superseded as error:
             log.info("%s", error)
             self._cycles, self.alerts, self._results = None, [], ({}, 0)

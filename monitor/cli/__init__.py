@@ -1,5 +1,6 @@
 """The `monitor` command. Each command imports what it needs when it runs, so that the quick ones stay quick."""
 
+import os
 import sys
 from typing import Any
 
@@ -25,6 +26,7 @@ def main() -> None:
 
     Start with `monitor demo`, or with `monitor init URL` on your own database.
     """
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Our matrices are tiny, and idle threads spin.
 
 
 for _command in (

@@ -43,6 +43,8 @@ def source_url(text: str, folder: Path) -> URL:
             "Use postgresql, mysql, mariadb, sqlite, duckdb, trino or clickhouse."
         )
     url = url.set(drivername=_DRIVERS[backend])
+    if backend == "duckdb":  # So that a query finds Parquet files beside the config.
+        url = url.set(query={"file_search_path": str(folder), **url.query})
     if backend in _FILES and url.database not in (None, "", ":memory:"):
         return url.set(database=str(folder / Path(str(url.database)).expanduser()))
     if backend == "sqlite":

@@ -41,7 +41,7 @@ class Server:
         self._settings = settings = daemon.settings
         self._server = _Cheroot(
             tuple(settings.listen),
-            _application(daemon),
+            application(daemon),
             numthreads=12,
             server_name="classifier-monitor",
             shutdown_timeout=1,
@@ -78,7 +78,7 @@ def _text(text: str, status: int = 200, **headers: str) -> Response:
     )
 
 
-def _application(daemon: Daemon) -> Flask:
+def application(daemon: Daemon) -> Flask:
     app = Flask(__name__, static_folder=None)
     app.json.sort_keys = False  # type: ignore[attr-defined]
     app.before_request(lambda: None if request.path in ("/healthz", "/readyz") else _refusal(daemon.settings))

@@ -20,7 +20,7 @@ class _Running:
 
 
 class Inbox(_Running, ThreadingHTTPServer):
-    """Answers with `statuses` in turn, and then 200. It keeps the requests that it accepted, and waits unless `open`."""
+    """Answers with `statuses` in turn and then 200, once `open`. It keeps the requests that it accepted."""
 
     def __init__(self, port=0):
         super().__init__(("127.0.0.1", port), _Receive)
@@ -61,7 +61,7 @@ class _Receive(BaseHTTPRequestHandler):
 
 
 class Relay(_Running, socketserver.ThreadingTCPServer):
-    """Passes bytes to a local port while `open`. Otherwise it swallows them and closes nothing, as a black hole does."""
+    """Passes bytes to a local port while `open`. Otherwise it swallows them, as a black hole does."""
 
     daemon_threads = True
 

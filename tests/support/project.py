@@ -143,6 +143,9 @@ class Project:
     def window(self, now=NOW, **later):
         return next(iter(self.cycle(now, **later)["windows"].values()))
 
+    def history(self, *words):
+        return json.loads(self.command("history", "m", "--format", "json", *words).stdout)
+
     def refusal(self, *words, exit_status=2):
         return self.command(*(words or ("run", "--once", "--now", NOW.isoformat())), exit_status=exit_status).stderr
 

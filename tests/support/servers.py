@@ -187,6 +187,14 @@ class Trino:
         with ExitStack() as stack:
             for node in self.nodes.values():
                 stack.enter_context(node)
-            active = "SELECT count(*) FROM system.runtime.nodes WHERE state = 'active'"
-            wait_for(lambda: self.execute(active)[0][0] == 3, 180, ignoring=Exception)
+            self.wait_until_ready()
             yield self
+
+    def wait_until_ready(self):
+        def serving():
+            nodes = self.execute("SELECT http_uri FROM system.runtime.nodes WHERE state = 'active'")
+            return len(nodes) == 3 and not any(
+                requests.get(f"{uri}/v1/info", timeout=5).json()["starting"] for (uri,) in nodes
+            )
+
+        wait_for(serving, 180, ignoring=Exception)

@@ -31,7 +31,7 @@ class ClickHouse(Dialect):
             "precise_float_parsing": 1,
             "readonly": 2,
         }
-        return super().engine(url, timeout, connect_args={"settings": settings})
+        return super().engine(url, timeout, execution_options={"settings": settings})
 
     def bin(self, score: Sql, edges: list[float]) -> Sql:
         array = f"[-inf, {numbers(edges)}]"

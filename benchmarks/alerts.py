@@ -1,0 +1,163 @@
+"""How quiet and how quick the critical alert is, beside the plain rule, on simulated traffic.
+
+Both are the product's own code, replayed at the default interval of a minute on a 24h window with a floor of 0.80.
+The plain rule is `ClassifierBelowFloor`. Each run has 30 healthy days behind it.
+
+    python -m benchmarks.alerts [--years 5] [--falls 40]
+"""
+
+import argparse
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass
+
+import numpy as np
+from tabulate import tabulate
+
+from monitor.alerting.lifecycle import BELOW_FLOOR, DEGRADED
+from monitor.alerting.replay import replay
+from monitor.config.model import Model
+from monitor.scoring.timeline import Postings, Timeline
+from monitor.times import DAY_MINUTES, parse_time
+
+FLOOR, HEALTHY, START = 0.8, 0.83, 29_000_160
+PAST = 30 * DAY_MINUTES
+METRICS = ("precision", "recall", "f1")
+TN, FN, UNFLAGGED, FP, TP, FLAGGED = range(6)  # The cells of a binary confusion.
+
+
+@dataclass(frozen=True)
+class Traffic:
+    """`daily` is the metric's support a day, for each segment value if there are any."""
+
+    daily: int
+    level: float = HEALTHY
+    bursts: bool = False
+    swing: float = 0
+    segments: int = 0
+    delay: float = 0
+    """The mean of an exponential delay, in minutes."""
+    positive_delay: float | None = None
+
+
+def simulate(metric, traffic, days, seed, fall_to=None):
+    """The floor alerts of `days` days, in which the metric is `fall_to` if that is given."""
+    random, minutes = np.random.default_rng(seed), PAST + int(days * DAY_MINUTES)
+    floor = {"metric": metric, "min": FLOOR} | ({"segment": "s"} if traffic.segments else {})
+    settings = {"table": "t", "threshold": 0.5, "windows": ["24h"], "segments": ["s"] * bool(traffic.segments)}
+    model = Model.model_validate(settings | {"floors": [floor]})
+
+    size = 1.09 if traffic.bursts else 1
+    count = random.poisson(traffic.daily * max(traffic.segments, 1) * minutes / DAY_MINUTES / size)
+    minute = np.sort(random.integers(0, minutes, count))
+    rows = np.where(traffic.bursts & (random.random(count) < 0.01), 10.0, 1.0)
+    level = traffic.level + traffic.swing * np.sin(2 * np.pi * minute / DAY_MINUTES)
+    level = level if fall_to is None else np.where(minute >= PAST, fall_to, level)
+    hit = random.random(count) < (level / (2 - level) if metric == "f1" else level)
+    miss = {"precision": FP, "recall": FN}.get(metric) or random.choice([FP, FN], count)
+    cell = np.where(hit, TP, miss)
+    delay = np.where(
+        cell == FP, traffic.delay, traffic.delay if traffic.positive_delay is None else traffic.positive_delay
+    )
+    known = minute + 1 + (random.exponential(1, count) * delay).astype(int)
+
+    late = known > minute + 1
+    waiting = np.where(cell == FN, UNFLAGGED, FLAGGED)[late]
+    parts = [
+        (minute, known, cell, rows),
+        (minute[late], minute[late], waiting, rows[late]),
+        (minute[late], known[late], waiting, -rows[late]),
+    ]
+    minute, known, cell, rows = map(np.concatenate, zip(*parts, strict=True))
+    if traffic.segments:  # No simulation has both segments and delays, so each row has just one posting.
+        own = cell + (1 + random.integers(0, traffic.segments, len(cell))) * model.rubric.layout.size
+        minute, known, cell, rows = np.tile(minute, 2), np.tile(known, 2), np.concatenate([cell, own]), np.tile(rows, 2)
+    postings = Postings(minute + START, known + START, cell, rows).sorted()
+    timeline = Timeline(model.rubric, 1 + traffic.segments, model.counted_minutes, postings, postings, dated=True)
+    names = {"s": {1 + index: str(index) for index in range(traffic.segments)}}
+    return replay(model, timeline, names, (START + np.arange(PAST, minutes)) * 60.0)
+
+
+def false_alerts(metric, traffic, days, seed):
+    fired = [incident["name"] for incident in simulate(metric, traffic, days, seed)]
+    return np.array([fired.count(DEGRADED), fired.count(BELOW_FLOOR)]) * 365 / days
+
+
+def hours_to_see(metric, traffic, fall_to, days, seed):
+    """For the critical alert and the plain rule. Infinite if it didn't fire within `days`."""
+    incidents = simulate(metric, traffic, days, seed, fall_to)
+    # One that fired by chance before the fall counts only if it goes on firing.
+    lasting = [one for one in incidents if one["name"] == DEGRADED or not one["resolved_at"] or fall_to > 0.7]
+    firsts = (
+        min((parse_time(one["fired_at"]).timestamp() for one in lasting if one["name"] == name), default=np.inf)
+        for name in (DEGRADED, BELOW_FLOOR)
+    )
+    return [(first / 60 - START - PAST) / 60 for first in firsts]
+
+
+QUIET = {
+    **{f"healthy, {daily:,} a day": Traffic(daily) for daily in (100, 1000, 10_000)},
+    **{f"at its floor, {daily:,} a day": Traffic(daily, FLOOR) for daily in (100, 1000, 10_000)},
+    **{f"bursts, {daily:,} a day": Traffic(daily, bursts=True) for daily in (100, 1000, 10_000)},
+    **{f"daily swing of ±0.08, {daily:,} a day": Traffic(daily, swing=0.08) for daily in (100, 1000, 10_000)},
+    "100 segment values, 100 a day each": Traffic(100, segments=100),
+    "negatives labeled in 10m, positives in 2d, 1,000 a day": Traffic(1000, delay=10, positive_delay=2 * DAY_MINUTES),
+}
+QUICK = {
+    "to 0.30, 1,000 a day": (Traffic(1000), 0.3, 0.5),
+    "to 0.60, 10,000 a day": (Traffic(10_000), 0.6, 0.5),
+    "to 0.60, 1,000 a day": (Traffic(1000), 0.6, 1),
+    "to 0.30, 100 a day": (Traffic(100), 0.3, 1),
+    "to 0.75, 10,000 a day": (Traffic(10_000), 0.75, 2),
+    "to 0.75, 1,000 a day": (Traffic(1000), 0.75, 7),
+    "to 0.30, 1,000 a day, with bursts": (Traffic(1000, bursts=True), 0.3, 1),
+    "to 0.60, 10,000 a day, after a daily swing": (Traffic(10_000, swing=0.08), 0.6, 1),
+    "to 0.30, 1,000 a day, labels take 1h": (Traffic(1000, delay=60), 0.3, 1),
+    "to 0.30, 1,000 a day, labels take 12h": (Traffic(1000, delay=720), 0.3, 2),
+}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--years", type=int, default=5, help="for each cell; a fifth of that with segments")
+    parser.add_argument("--falls", type=int, default=40, help="for each cell")
+    parser.add_argument("--metrics", nargs="+", default=METRICS)
+    parser.add_argument("--jobs", type=int)
+    parser.add_argument("-k", default="", help="only the rows whose name contains this")
+    options = parser.parse_args()
+    with ProcessPoolExecutor(options.jobs) as pool:
+
+        def runs(function, count, *arguments):
+            return [
+                [pool.submit(function, metric, *arguments, (METRICS.index(metric), seed)) for seed in range(count)]
+                for metric in options.metrics
+            ]
+
+        quiet = {
+            name: runs(false_alerts, options.years, one, 73 if one.segments else 365)
+            for name, one in QUIET.items()
+            if options.k in name
+        }
+        quick = {name: runs(hours_to_see, options.falls, *one) for name, one in QUICK.items() if options.k in name}
+        for title, table, average in (
+            ("false alerts a year", quiet, np.mean),
+            ("median hours to see a fall", quick, np.median),
+        ):
+            rows = [
+                [
+                    name,
+                    *(
+                        " / ".join(
+                            f"{value:,.{0 if value >= 20 else 1 if table is quiet else 2}f}"
+                            for value in average([run.result() for run in cell], axis=0)
+                        )
+                        for cell in cells
+                    ),
+                ]
+                for name, cells in table.items()
+                if cells[0]
+            ]
+            print(tabulate(rows, [f"{title}: critical / plain", *options.metrics], "github"), end="\n\n", flush=True)
+
+
+if __name__ == "__main__":
+    main()

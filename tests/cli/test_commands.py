@@ -1,0 +1,141 @@
+import csv
+import io
+import subprocess
+import sys
+from datetime import timedelta
+
+import pytest
+import sqlalchemy as sa
+
+from monitor.errors import SourceError
+from monitor.source.database import Database
+from tests.support.project import COLUMNS, NOW, ago, counts
+
+AT_NOON = ("--now", NOW.isoformat())
+
+
+def test_status_shows_tables_and_check_exits_with_3_while_a_floor_fires(project):
+    project.source.create(columns=COLUMNS | {"model_version": "text"}).add(30, 0.9, 1, model_version="\x1b[31mv1").add(
+        20, 0.9, 0
+    )
+    assert "Start with `monitor run`" in project.configure().refusal("status", exit_status=1)
+    project.configure(segments=["model_version"]).cycle()
+    project.command("status", "--check")
+    project.configure(segments=["model_version"], floors={"precision": 0.8}).cycle(minutes=1)
+    text = project.command("status", "--check", exit_status=3).stdout
+    assert "24h 0.600 1.000 0.750 30 20 0 0 0 0" in " ".join(text.split())
+    assert all(words in text for words in ("(stale)", "FIRING ClassifierBelowFloor", r"\x1b[31mv1", "Side by side"))
+
+
+def test_status_needs_neither_the_sources_secrets_nor_heavy_imports(project):
+    project.source.create()
+    project.configure().cycle()
+    project.path.write_text(project.path.read_text().replace("source.db", "${UNSET}"))
+    command = [sys.executable, "-X", "importtime", "-m", "monitor", "status", "-c", project.path]
+    imported = {
+        line.split()[-1]
+        for line in subprocess.run(command, capture_output=True, text=True, check=True).stderr.splitlines()
+    }
+    assert "sqlalchemy" in imported
+    assert not imported & {"numpy", "pandas", "pydantic", "alembic", "flask", "rich"}
+
+
+def test_history_as_recorded_and_as_restated(project):
+    project.source.create().add(3, 0.9, 1).add(1, 0.9, 0, labeled_at=NOW + timedelta(minutes=5))
+    project.configure().cycle()
+    project.cycle(minutes=10)
+    assert [row["precision"] for row in project.history()] == [1, 0.75]
+    assert [row["precision"] for row in project.history("--restated")] == [0.75, 0.75]
+    assert [row["precision"] for row in project.history("--to", "2026-03-01T12:05Z")] == [1]
+    rows = list(csv.DictReader(io.StringIO(project.command("history", "m", "--format", "csv").stdout)))
+    assert [(row["tp"], row["fpr"], row["precision_upper"]) for row in rows] == [
+        ("3", "", "1.0"),
+        ("3", "1.0", "0.95441"),
+    ]
+    assert not any(cell.startswith(("=", "+", "@")) for row in rows for cell in row.values())
+    assert "2026-03-01 12:10 UTC" in project.command("history", "m").stdout
+    assert "Did you mean 'm'" in project.refusal("history", "mm")
+
+
+def test_check_shows_how_the_data_is_read_and_stores_nothing(anywhere):
+    source = anywhere.source.create(columns=COLUMNS | {"score": "text", "label": "text"})
+    source.add(5, "0.9", "yes").add(2, "0.9", "maybe").add(3, "n/a", "no").add(1, "0.9", None, predicted_at=None)
+    text = " ".join(anywhere.configure().command("check", *AT_NOON).stdout.split())
+    expected = [
+        "from 2026-03-01 10:00",
+        "'yes' positive 5",
+        "no usable label label 'maybe' 2",
+        "no usable decision score 'n/a' 3",
+    ]
+    assert [
+        words
+        for words in [*expected, "no usable predicted_at predicted_at NULL 1", "tp 5 30m 30m"]
+        if words not in text
+    ] == []
+    assert not (anywhere.folder / "monitor.db").exists()
+
+
+@pytest.mark.parametrize("engine", ["sqlite", "postgresql", "mariadb"])
+def test_the_indexes_that_check_gives_satisfy_it(project_on, engine):
+    project = project_on(engine)
+    project.source.create().create("outcomes", {"order": "int", "label": "int", "Labeled At": "time"})
+    project.source.insert("p", [{"id": n, "predicted_at": ago(minutes=n), "score": 0.9} for n in range(3000)])
+    project.source.insert("outcomes", [{"order": n, "label": 1, "Labeled At": ago(minutes=n)} for n in range(3000)])
+    project.configure(labels={"table": "outcomes", "columns": {"id": "order", "labeled_at": "Labeled At"}})
+    statements = [line for line in project.command("check", *AT_NOON).stdout.splitlines() if "CREATE INDEX" in line]
+    assert len(statements) == 4
+    project.source.execute(*(statement.replace(" CONCURRENTLY", "") for statement in statements))
+    assert "INDEX" not in project.command("check", *AT_NOON).stdout
+
+
+@pytest.mark.parametrize("engine", ["sqlite", "postgresql", "mariadb", "duckdb", "clickhouse"])
+def test_the_source_cannot_be_written(project_on, engine):
+    anywhere = project_on(engine)
+    anywhere.source.create()
+    with pytest.raises(SourceError, match=r"(?i)read.?only"):
+        Database(anywhere.configure().settings().models["m"].url, 5).run(lambda c: c.execute(sa.text("DROP TABLE p")))
+
+
+def test_a_missing_driver_gets_its_install_command(project, monkeypatch):
+    monkeypatch.setitem(sys.modules, "trino.sqlalchemy.dialect", None)
+    monkeypatch.delitem(sa.dialects.registry.impls, "trino", raising=False)
+    assert "pip install '.[trino]'" in project.configure(source="trino://me@127.0.0.1:1/x").refusal("check")
+
+
+class TestInit:
+    def test_it_finds_the_table_and_leaves_the_threshold_to_the_user(self, project):
+        project.source.create("users", {"id": "int", "created_at": "time"})
+        project.source.create("scored_orders", {"Scored At": "time", "fraudProbability": "double", "is_fraud": "bool"})
+        project.source.insert("scored_orders", [{"Scored At": ago(hours=1), "fraudProbability": 0.8, "is_fraud": True}])
+        assert "Fill in `threshold`" in project.command("init", project.source.url).stdout
+        assert "threshold: missing" in project.refusal("check")
+        project.path.write_text(project.path.read_text().replace("threshold: ", "threshold: 0.7"))
+        assert counts(project.json("run", "--once", *AT_NOON)["models"]["scored_orders"]["windows"]["24h"]) == {"tp": 1}
+        before = project.path.read_text()
+        assert "never overwritten" in project.refusal("init", project.source.url)
+        assert project.path.read_text() == before
+
+    @pytest.mark.parametrize(("negative", "expected"), [(0, "maturity: 30d"), (25, "window_by: label")])
+    def test_it_finds_a_label_table_and_waits_for_slow_labels_but_keeps_no_password(
+        self, project_on, monkeypatch, negative, expected
+    ):
+        project = project_on("postgresql")
+        project.source.create("predictions", {"id": "int", "created_at": "instant", "score": "double"})
+        project.source.create(
+            "outcomes", {"id": "int", "prediction_id": "int", "fraud": "int", "created_at": "instant"}
+        )
+        project.source.execute(
+            "INSERT INTO predictions SELECT n, now() - n * interval '1 hour', 0.9 FROM generate_series(1, 2400) n",
+            "INSERT INTO outcomes SELECT id, id, mod(id, 2),"
+            f" created_at + interval '1 day' * CASE mod(id, 2) WHEN 1 THEN 25 ELSE {negative} END FROM predictions",
+        )
+        result = project.command(
+            "init", project.source.url.replace("postgres@", "postgres:hunter2@"), "--threshold", "0.5"
+        )
+        written = project.path.read_text()
+        assert "hunter2" not in written + result.output
+        assert all(words in written for words in ("postgres:${DB_PASSWORD}@", "id: prediction_id", expected))
+        monkeypatch.setenv("DB_PASSWORD", "hunter2")
+        assert project.json("run", "--once")["models"]["predictions"]["windows"]["7d"]["precision"] == pytest.approx(
+            0.5, abs=0.01
+        )

@@ -1,0 +1,93 @@
+"""What a cycle asks of the source, counted in statements and minutes and never timed."""
+
+from datetime import timedelta
+
+import pytest
+import sqlalchemy as sa
+
+from monitor.counting import ledger
+from monitor.counting.books import Books
+from monitor.errors import SourceError
+from monitor.source.reader import Reader
+from tests.support.project import COLUMNS, NOW, ago, counts
+
+
+@pytest.fixture
+def recounted(monkeypatch):
+    """The spans of each recount."""
+    calls, count = [], Reader.counts
+    monkeypatch.setattr(ledger, "CHEAP_ROWS", 0)
+    monkeypatch.setattr(
+        Reader, "counts", lambda self, scope, kept: calls.append(scope.spans) or count(self, scope, kept)
+    )
+    return calls
+
+
+def test_a_label_is_recounted_once_although_it_stays_in_the_overlap(project, recounted):
+    project.source.create().add(1, 0.9, None, ago(days=3))
+    books = Books(project.configure(audit="3650d").settings().models["m"])
+    books.update(NOW)
+    project.source.execute("UPDATE p SET label = 1, labeled_at = '2026-03-01 12:00:30'")
+    minute, times = int(ago(days=3).timestamp() // 60), []
+    for later in range(1, 5):
+        recounted.clear()
+        books.update(NOW + timedelta(minutes=later))
+        (spans,) = recounted
+        times.append(any(start <= minute < end for start, end in spans))
+        assert sum(end - start for start, end in spans) < 10
+    assert times == [True, False, False, False]
+
+
+def test_the_audit_counts_its_repairs(project):
+    project.source.create().add(1, 0.9, 1).add(1, 0.9, 1, ago(hours=5))
+    books = Books(project.configure().settings().models["m"])
+    books.update(NOW)
+    project.source.execute("DELETE FROM p")
+    books.update(NOW + timedelta(minutes=1))
+    assert books.main.repaired == 2
+
+
+def test_an_interrupted_backfill_resumes_where_it_stopped(project, recounted, monkeypatch):
+    project.source.create().add(1, 0.9, 1).add(2, 0.9, 1, ago(days=25))
+    count = Reader.counts
+
+    def fail_on_the_last(self, scope, kept):
+        if scope.spans[0][0] < ago(days=25).timestamp() / 60:
+            raise SourceError("gone")
+        return count(self, scope, kept)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Reader, "counts", fail_on_the_last)
+        project.configure(windows=["30d"]).refusal(exit_status=1)
+    reached = recounted[-1][0][0]
+    recounted.clear()
+    assert counts(project.window()) == {"tp": 3}
+    assert recounted[1][0][1] == reached < ago(days=5).timestamp() / 60
+
+
+@pytest.mark.parametrize("indexed", [(), ("predicted_at", "labeled_at")])
+def test_scattered_labels_cost_no_scan_with_indexes_and_two_without(project_on, recounted, indexed):
+    project = project_on("postgresql")
+    project.source.create(columns=COLUMNS, indexed=indexed).execute(
+        "INSERT INTO p SELECT i, t, 0.9, 1, t FROM generate_series(1, 200000) i,"
+        " LATERAL (SELECT timestamp '2026-02-01' + i * interval '12 s') AS times(t)",
+        "ANALYZE",
+    )
+    books = Books(project.configure().settings().models["m"])
+    books.update(NOW)
+    project.source.execute("UPDATE p SET label = 0, labeled_at = '2026-03-01 12:00:30' WHERE mod(id, 2000) = 0")
+    scans = []
+
+    def note_plan(connection, cursor, statement, parameters, *_):
+        if statement.startswith("WITH"):
+            scans.extend(
+                line
+                for (line,) in cursor.execute(f"EXPLAIN {statement}", parameters)
+                if "Seq Scan" in line or "Nested" in line
+            )
+
+    sa.event.listen(books.reader.database.engine, "before_cursor_execute", note_plan)
+    books.update(NOW + timedelta(minutes=1))
+    assert books.present(NOW).counts(0, 43200)[0, 0, 3] == 100
+    assert sum("Seq Scan" in line for line in scans) == (0 if indexed else 2)
+    assert indexed or not any("Nested" in line for line in scans)

@@ -1,0 +1,24 @@
+import numpy as np
+
+from monitor.scoring.tally import Tally, entries_of
+
+
+def test_sums_follow_replacements_as_a_dense_array_would():
+    random, tally, dense, stored = np.random.default_rng(0), Tally(), np.zeros((6000, 7)), {}
+    for _ in range(200):
+        start = int(random.integers(0, 5999))
+        end = min(start + int(random.choice([1, 1, 70, 3000])), 6000)
+        minute, cell = random.integers(start, end, 3 * (end - start)), random.integers(0, 7, 3 * (end - start))
+        value = random.integers(0, 3, len(cell)) * random.integers(0, 2)
+        dense[start:end] = 0
+        np.add.at(dense, (minute, cell), value)
+        stored |= tally.replace([(start, end)], entries_of(minute, cell, value))
+        first, last = sorted(random.integers(0, 6000, 2).tolist())
+        assert (tally.total(first, last, 7) == dense[first:last].sum(0)).all()
+    stored |= tally.keep(1001, 5001)
+
+    reloaded = Tally()
+    for minute in sorted(stored):
+        reloaded.load(minute, stored[minute])
+    assert (reloaded.total(0, 6000, 7) == dense[1001:5001].sum(0)).all()
+    assert (tally.blocks(1001, 5001, 5, 7) == dense[1001:5001].reshape(-1, 5, 7).sum(1)).all()

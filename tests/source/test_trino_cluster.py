@@ -1,0 +1,84 @@
+"""A coordinator and two workers. The conformance tests run on them too."""
+
+import signal
+import threading
+import time
+from datetime import timedelta
+
+import sqlalchemy as sa
+
+from monitor.counting import ledger
+from monitor.cycle import Cycles
+from monitor.errors import SourceError
+from tests.support.processes import wait_for
+from tests.support.project import COLUMNS, NOW, Project, counts
+
+FILL = """
+INSERT INTO big SELECT n, t, mod(n * 7919, 1000) / 1000.0, CASE WHEN mod(n, 11) > 0 THEN CAST(mod(n, 7) = 0 AS int) END, t, 's' || mod(n, 5)
+FROM generate_series(1, 200000) n, LATERAL (SELECT timestamp '2026-03-01 12:00' - n * interval '1 s') AS times(t)
+"""
+
+
+def results(window):
+    return counts(window), {name: counts(entry) for name, entry in window["segments"]["shop"].items()}
+
+
+def test_trino_counts_as_postgresql_does_on_both_workers_and_when_one_is_killed(trino, tmp_path, monkeypatch):
+    monkeypatch.setattr(ledger, "CHEAP_ROWS", 0)
+    project, model = Project(tmp_path, trino.postgresql_url), {"segments": ["shop"], "windows": ["7d"]}
+    project.source.create("big", COLUMNS | {"shop": "text"}).execute(FILL)
+    expected = results(project.configure(table="big", **model).window())
+
+    # The memory connector spreads a table over the workers.
+    for part in range(6):
+        into = "INSERT INTO memory.default.big" if part else "CREATE TABLE memory.default.big AS"
+        trino.execute(f"{into} SELECT * FROM postgresql.public.big WHERE mod(id, 6) = {part}")
+    settings = project.configure(source=trino.url, table="memory.default.big", **model).settings()
+    cycles = Cycles(settings, settings.models["m"], None)
+    cycles.run(NOW)
+    assert results(cycles.status["windows"]["7d"]) == expected
+    ours = "SELECT query_id FROM system.runtime.queries WHERE query LIKE 'WITH m_rows%memory%'"
+    busy = trino.execute(
+        f"SELECT node_id FROM system.runtime.tasks WHERE processed_input_rows > 0 AND query_id IN ({ours})"
+    )
+    assert {"worker1", "worker2"} <= {node for (node,) in busy}
+
+    # Labels all over the lookback cost two statements, whose time ranges reach the connector.
+    settings = project.configure(source=trino.url, table="postgresql.public.big", **model).settings()
+    cycles, statements = Cycles(settings, settings.models["m"], None), []
+    cycles.run(NOW)
+    project.source.execute("UPDATE big SET label = 1, labeled_at = '2026-03-01 12:00:30' WHERE mod(id, 800) = 0")
+    sa.event.listen(
+        cycles.books.reader.database.engine, "before_cursor_execute", lambda *call: statements.append(call[2])
+    )
+    cycles.run(NOW + timedelta(minutes=1))
+    assert len(statements) == 2
+    assert all('"predicted_at" >= TIMESTAMP' in statement for statement in statements)
+    expected = results(project.configure(table="big", **model).window(minutes=1))
+    assert results(cycles.status["windows"]["7d"]) == expected
+
+    def kill_a_busy_worker():
+        running = "SELECT node_id FROM system.runtime.tasks JOIN system.runtime.queries q USING (query_id)"
+        wait_for(
+            lambda: ("worker2",) in trino.execute(f"{running} WHERE q.state = 'RUNNING' AND query LIKE 'WITH m_rows%'")
+        )
+        trino.nodes["worker2"].stop(signal.SIGKILL)
+
+    cycles, killer, failures = (
+        Cycles(settings, settings.models["m"], None),
+        threading.Thread(target=kill_a_busy_worker),
+        0,
+    )
+    killer.start()
+    deadline = time.monotonic() + 120
+    while killer.is_alive() or cycles.status.get("error") or not failures:
+        assert time.monotonic() < deadline
+        try:
+            if not cycles.status.get("error"):
+                cycles = Cycles(settings, settings.models["m"], None)
+            cycles.run(NOW + timedelta(minutes=1))
+            assert results(cycles.status["windows"]["7d"]) == expected
+        except SourceError:
+            failures += 1
+    trino.nodes["worker2"].start()
+    trino.wait_until_ready()

@@ -1,0 +1,69 @@
+from datetime import timedelta
+
+import pytest
+import sqlalchemy as sa
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+
+from monitor.cycle import Cycles
+from monitor.store import tables
+from monitor.store.database import Store
+from monitor.store.states import Superseded
+from tests.support.project import NOW
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def stored(request, project):
+    project.source.create().add(30, 0.9, 1).add(20, 0.9, 0)
+    if request.param == "postgresql":
+        project.top = {"store": request.getfixturevalue("postgresql").new_database()}
+    return project.configure(floors={"precision": 0.8})
+
+
+@pytest.fixture
+def store(stored):
+    store = Store(stored.settings().store).open()
+    yield store
+    store.close()
+
+
+def test_the_migrations_make_the_tables_that_the_code_uses(store):
+    with store.transaction() as connection:
+        context = MigrationContext.configure(connection, opts={"version_table": tables.VERSION_TABLE})
+        assert (compare_metadata(context, tables.metadata), context.get_current_revision()) == ([], tables.REVISION)
+
+
+def test_a_store_from_a_newer_release_is_refused(stored, store):
+    with store.transaction() as connection:
+        connection.exec_driver_sql(f"UPDATE {tables.VERSION_TABLE} SET version_num = '9999'")
+    for command in (["run", "--once"], ["status"], ["check"]):
+        assert "newer release" in stored.refusal(*command, exit_status=1)
+
+
+def test_a_former_owner_cannot_write(stored, store):
+    settings = stored.settings()
+    former, present = (Cycles(settings, settings.models["m"], store) for _ in range(2))
+    present.run(NOW)
+    with pytest.raises(Superseded):
+        former.run(NOW + timedelta(minutes=1))
+    assert len(stored.history()) == 1
+
+
+def test_a_repeated_cycle_leaves_one_history_row_and_one_incident(stored, store):
+    stored.cycle()
+    stored.cycle()
+    with store.transaction() as connection:
+        assert [
+            connection.scalar(sa.select(sa.func.count()).select_from(table))
+            for table in (tables.history, tables.incidents)
+        ] == [1, 1]
+
+
+def test_history_thins_after_a_week_and_ends_at_the_retention(stored):
+    stored.top["retention"] = "20d"
+    for minutes, threshold in ((0, 0.5), (1, 0.5), (2, 0.6), (3, 0.6), (60, 0.6)):
+        stored.configure(threshold=threshold).cycle(minutes=minutes)
+    stored.cycle(days=8)
+    assert [row["evaluated_at"][8:16] for row in stored.history()] == ["01T12:00", "01T12:02", "01T13:00", "09T12:00"]
+    stored.cycle(days=21)
+    assert len(stored.history()) == 2
