@@ -1,0 +1,18 @@
+global:
+  scrape_interval: 15s
+  evaluation_interval: 15s
+
+rule_files:
+  - /etc/prometheus/rules.yml
+
+alerting:
+  alertmanagers:
+    - static_configs:
+        - targets: ["alertmanager:9093"]
+
+scrape_configs:
+  - job_name: classifier-monitor
+    authorization:
+      credentials_file: /run/secrets/monitor-token
+    static_configs:
+      - targets: ["monitor:9750"]
