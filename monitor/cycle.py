@@ -112,8 +112,7 @@ class Cycles:
             "notices": notices,
             "main_window": model.window_of(model.floors[0] if model.floors else None),
             "floors": [
-                {"labels": labels | ({"value": floor.value} if floor.value else {}), "min": floor.min, "max": floor.max}
-                for floor, labels in labelled_floors(model)
+                {"labels": labels, "min": floor.min, "max": floor.max} for floor, labels in labelled_floors(model)
             ],
             "windows": {window: results.window(window) for window in model.windows},
         }

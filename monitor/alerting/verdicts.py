@@ -1,6 +1,5 @@
 """What each floor watches, and its verdict there."""
 
-from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
@@ -30,13 +29,20 @@ class Verdicts(NamedTuple):
 
 def labelled_floors(model: Model) -> Iterator[tuple[Floor, Labels]]:
     """Each floor with the labels that identify it. Its limit is not among them, so changing that keeps its alert."""
-    seen: Counter[tuple[object, ...]] = Counter()
+    earlier: list[tuple[Labels, str | None]] = []
     for floor in model.floors:
         named = {"segment": floor.segment, "class": floor.class_, "rule": floor.rule}
         labels = {"metric": floor.metric, "window": model.window_of(floor)}
         labels |= {key: value for key, value in named.items() if value}
-        seen[key := tuple(labels.items())] += 1
-        yield floor, labels | ({"floor": str(seen[key])} if seen[key] > 1 else {})
+        # Floors that could watch the same thing are told apart by their place in the list.
+        clash = any(
+            labels == other and (value == floor.value or None in (value, floor.value)) for other, value in earlier
+        )
+        earlier.append((labels, floor.value))
+        yield (
+            floor,
+            labels | ({"value": floor.value} if floor.value else {}) | ({"floor": str(len(earlier))} if clash else {}),
+        )
 
 
 def watched(model: Model, floor: Floor, segments: SegmentNames) -> dict[int, Labels]:

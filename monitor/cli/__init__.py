@@ -1,5 +1,6 @@
 """The `monitor` command. Each command imports what it needs when it runs, so that the quick ones stay quick."""
 
+import gc
 import os
 import sys
 from typing import Any
@@ -27,6 +28,7 @@ def main() -> None:
     Start with `monitor demo`, or with `monitor init URL` on your own database.
     """
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Our matrices are tiny, and idle threads spin.
+    gc.set_threshold(50_000)  # A result's rows are many, short-lived and free of cycles.
 
 
 for _command in (

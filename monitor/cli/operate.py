@@ -1,6 +1,7 @@
 """Commands that set the monitor up and run it."""
 
 import os
+import signal
 import sys
 import threading
 import time
@@ -42,6 +43,8 @@ def run(path: Path, once: bool, now: datetime | None, as_json: bool) -> None:
     if not once:
         if now or as_json:
             raise click.UsageError("--now and --json need --once.")
+        if hasattr(signal, "SIGHUP"):  # Until the daemon can reload, one would end the process.
+            signal.signal(signal.SIGHUP, signal.SIG_IGN)
         from monitor.daemon import Daemon
 
         with backfill_bars() as on_progress:

@@ -29,7 +29,7 @@ _NULLS = {"", "~", "null", "Null", "NULL"}
 class Document:
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.folder = path.resolve().parent
+        self.folder = path.absolute().parent
         self.problems: list[tuple[KeyPath, str]] = []
         self._lines: dict[KeyPath, int] = {(): 1}
         self._values_read = 0

@@ -23,7 +23,8 @@ from monitor.times import MINUTE, Span, minute_of
 
 log = logging.getLogger(__name__)
 
-_REFRESHES_PER_WINDOW = 24
+_REFRESHES_PER_WINDOW = 12
+_CURVE_COST = 5  # A row costs a curve several times what it costs a count, since each score may be a group.
 
 
 @dataclass
@@ -126,8 +127,8 @@ class Books:
         self.analyses = {window: self.analyses[window] for window in model.windows if window in self.analyses}
         for window, minutes in model.window_minutes.items():
             span, rows = (end - minutes, end), self.main.rows(end - minutes, end)
-            period = min(model.audit, minutes * MINUTE / _REFRESHES_PER_WINDOW)
-            if window in self.analyses and not self._due(window, now, period, rows):
+            period = min(model.audit, max(minutes / _REFRESHES_PER_WINDOW, 10) * MINUTE)
+            if window in self.analyses and not self._due(window, now, period, rows * _CURVE_COST):
                 continue
             try:
                 result = analyse(self.reader, self.main, self.slots, self._scope(span, now))

@@ -1,10 +1,15 @@
 """Asks the source for score histograms that are as fine as their use requires."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from functools import partial
+from itertools import pairwise
 
 import numpy as np
 
-from monitor.counting.ledger import Ledger
+from monitor.counting.ledger import ROWS_PER_STATEMENT, Ledger
+from monitor.counting.overlap import overlapped
 from monitor.counting.slots import Slots
 from monitor.scoring.counts import Array
 from monitor.scoring.curves import NEGATIVE, POSITIVE, UNLABELED, Histogram, first_edges, split
@@ -13,7 +18,7 @@ from monitor.source.reader import Kept, Reader
 from monitor.source.rows import Scope
 from monitor.source.schema import UNFLAGGED
 from monitor.source.values import BLANK, FIRST_CLASS
-from monitor.times import Span, merge_spans
+from monitor.times import merge_spans
 
 _EXACT_ROWS = 30_000
 _SAMPLE_SPANS = 30
@@ -38,13 +43,13 @@ def histograms(
     total = ledger.rows(*scope.spans[0])
     edges = None
     if total > _EXACT_ROWS:
-        sample = Scope(_spread(scope.spans[0], _EXACT_ROWS / total), scope.now, scope.by_label)
-        edges = first_edges(
-            _gather(reader.scores(sample, of_class, {}, None, limit=3 * _EXACT_ROWS), of_class, None)[0]
-        )
+        sample = reader.scores(_sample(scope, _EXACT_ROWS / total), of_class, {}, None, limit=3 * _EXACT_ROWS)
+        edges = first_edges(_gather([sample], of_class, slots, {})[0])
+    # Without an index each piece would be a scan of its own.
+    pieces = _pieces(scope, math.ceil(total / ROWS_PER_STATEMENT) if reader.can_seek(scope.by_label) else 1)
     for _ in range(_ROUNDS):
-        groups = reader.scores(scope, of_class, kept, edges)
-        found = _gather(groups, of_class, slots.of_groups(groups, kept)[0] if kept else None)
+        fetch = partial(reader.scores, of_class=of_class, kept=kept, edges=edges)
+        found = _gather(overlapped(fetch, pieces), of_class, slots, kept)
         marked = [(histogram, coarse(histogram)) for histogram in found.values()] if edges is not None else []
         if edges is None or not any(mask.any() for _, mask in marked):
             break
@@ -53,27 +58,33 @@ def histograms(
     return found
 
 
-def _spread(span: Span, share: float) -> list[Span]:
-    start, end = span
+def _sample(scope: Scope, share: float) -> Scope:
+    start, end = scope.spans[0]
     length = max(round((end - start) * share / _SAMPLE_SPANS), 1)
     firsts = np.linspace(start, end - length, min(_SAMPLE_SPANS, max(round((end - start) * share), 1)))
-    return merge_spans([(int(first), int(first) + length) for first in firsts])
+    return replace(scope, spans=merge_spans([(int(first), int(first) + length) for first in firsts]))
 
 
-def _gather(groups: Groups, of_class: int, slot: Array | None) -> dict[int, Histogram]:
-    valid = (groups.decision >= FIRST_CLASS) & ((groups.truth >= FIRST_CLASS) | (groups.truth == BLANK))
-    outcome = np.select(
-        [groups.truth == BLANK, groups.truth == FIRST_CLASS + of_class], [UNLABELED, POSITIVE], NEGATIVE
-    )
-    arrays = (
-        groups.extra["bin"],
-        groups.extra["low"],
-        groups.extra["high"],
-        outcome,
-        groups.planes,
-        groups.decision == UNFLAGGED,
-    )
-    members = {0: valid} | (
-        {int(index): valid & (slot == index) for index in np.unique(slot)} if slot is not None else {}
-    )
-    return {index: Histogram.gather(*(array[mask] for array in arrays)) for index, mask in members.items()}
+def _pieces(scope: Scope, count: int) -> list[Scope]:
+    cuts = np.unique(np.linspace(*scope.spans[0], max(count, 1) + 1).round().astype(int))
+    return [replace(scope, spans=[span]) for span in pairwise(cuts.tolist())]
+
+
+def _gather(parts: Iterable[Groups], of_class: int, slots: Slots, kept: Kept) -> dict[int, Histogram]:
+    found: dict[int, Histogram] = {}
+    for groups in parts:
+        valid = (groups.decision >= FIRST_CLASS) & ((groups.truth >= FIRST_CLASS) | (groups.truth == BLANK))
+        outcome = np.select(
+            [groups.truth == BLANK, groups.truth == FIRST_CLASS + of_class], [UNLABELED, POSITIVE], NEGATIVE
+        )
+        cells = groups.planes[..., None] * np.eye(3)[outcome][:, None]
+        ungrouped = Histogram(
+            groups.extra["bin"], groups.extra["low"], groups.extra["high"], cells, groups.decision == UNFLAGGED
+        )
+        members = {0: valid} | {
+            int(index): valid & (slot == index) for slot in slots.of_groups(groups, kept) for index in np.unique(slot)
+        }
+        for index, mask in members.items():
+            own = Histogram(*(array[mask] for array in ungrouped))
+            found[index] = Histogram.merge([own, found[index]] if index in found else [own])
+    return found

@@ -9,14 +9,17 @@ from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import partial
 
 import numpy as np
 
 from monitor.config.model import Model
+from monitor.counting.overlap import overlapped
 from monitor.counting.slots import Slots
 from monitor.scoring.counts import Array
 from monitor.scoring.tally import Tally
-from monitor.source.reader import Reader
+from monitor.source.groups import Groups
+from monitor.source.reader import Kept, Reader
 from monitor.source.rows import Scope
 from monitor.times import DAY_MINUTES, Span, merge_spans, minute_of
 
@@ -24,7 +27,7 @@ CHEAP_ROWS = 5000
 """Reading this many rows costs about as much as a statement that reads none."""
 
 _GROUPS_PER_STATEMENT = 100_000
-_ROWS_PER_STATEMENT = 2_000_000
+ROWS_PER_STATEMENT = 2_000_000
 _SAME = 1e-7
 
 
@@ -47,7 +50,6 @@ class Ledger:
         self.newest_label: float | None = None
         self.met_irregular_time = False
         self._seen: dict[tuple[float, float], float] = {}
-        self._stride = DAY_MINUTES
 
     @property
     def complete(self) -> bool:
@@ -84,10 +86,9 @@ class Ledger:
     def backfill(self, reader: Reader, now: datetime) -> Iterator[float]:
         """Counts what the lookback still lacks, newest first. After each chunk it yields the share that is done."""
         first, end = self.progress.counted
-        for span in self._chunks(end - self._model.counted_minutes, first):
-            self._count(reader, [span], now)
-            self.progress.counted = (span[0], end)
-            yield (end - span[0]) / self._model.counted_minutes
+        for reached, _ in self._recount_in_chunks(reader, [(end - self._model.counted_minutes, first)], now):
+            self.progress.counted = (reached, end)
+            yield (end - reached) / self._model.counted_minutes
 
     def _audit_share(self, reader: Reader, elapsed: float, first: int, last: int) -> int:
         """Minutes to audit now: enough to come round within `audit`, and more where that is cheap."""
@@ -137,25 +138,31 @@ class Ledger:
         first, last = spans[0][0], spans[-1][1]
         share = sum(end - start for start, end in spans) / (last - first)
         if self.rows(first, last) * share < _GROUPS_PER_STATEMENT * 3 and last - self.progress.counted[1] < DAY_MINUTES:
-            return self._count(reader, spans, now)
-        chunks = (_clip(spans, *chunk) for chunk in self._chunks(first, last))
-        return [minute for chunk in chunks if chunk for minute in self._count(reader, chunk, now)]
+            return self._replace(*self._fetch(reader, now, (spans, self._slots.kept())))
+        return [minute for _, changed in self._recount_in_chunks(reader, spans, now) for minute in changed]
 
-    def _chunks(self, first: int, last: int) -> Iterator[Span]:
-        """Spans from the newest to the oldest, each sized by what the one before it held."""
-        self._stride = DAY_MINUTES
-        while last > first:
-            start = max(first, last - self._stride)
-            yield start, last
-            last = start
+    def _recount_in_chunks(self, reader: Reader, spans: list[Span], now: datetime) -> Iterator[tuple[int, list[int]]]:
+        """From the newest minute to the oldest. Yields how far back it has come, and the minutes that changed."""
+        stride = DAY_MINUTES
 
-    def _count(self, reader: Reader, spans: list[Span], now: datetime) -> list[int]:
-        kept = self._slots.kept()
-        groups = reader.counts(Scope(spans, now, self.by_label), kept)
+        def chunks() -> Iterator[tuple[list[Span], Kept]]:
+            last = spans[-1][1]
+            while last > spans[0][0]:
+                chunk, last = _clip(spans, last - stride, last), last - stride
+                if chunk:
+                    yield chunk, self._slots.kept()
+
+        for chunk, kept, groups in overlapped(partial(self._fetch, reader, now), chunks()):
+            load = max(len(groups) / _GROUPS_PER_STATEMENT, groups.planes[:, 0].sum() / ROWS_PER_STATEMENT, 1 / 8)
+            stride = max(int((chunk[-1][1] - chunk[0][0]) / load), 10)
+            yield chunk[0][0], self._replace(chunk, kept, groups)
+
+    def _fetch(self, reader: Reader, now: datetime, chunk: tuple[list[Span], Kept]) -> tuple[list[Span], Kept, Groups]:
+        return *chunk, reader.counts(Scope(chunk[0], now, self.by_label), chunk[1])
+
+    def _replace(self, spans: list[Span], kept: Kept, groups: Groups) -> list[int]:
         changed = self.tally.replace(spans, self._slots.entries(groups, kept))
         self.unsaved |= changed
-        load = max(len(groups) / _GROUPS_PER_STATEMENT, groups.planes[:, 0].sum() / _ROWS_PER_STATEMENT, 1 / 8)
-        self._stride = max(int((spans[-1][1] - spans[0][0]) / load), 10)
         return list(changed)
 
     def confusion(self, start: int, end: int) -> Array:

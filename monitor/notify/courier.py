@@ -134,7 +134,6 @@ class Courier:
             self._retries[queue.model] = (failures + 1, time.monotonic() + max(wait, asked))
             raise
         self._retries.pop(queue.model, None)
-        self.delivered += 1
 
     def _attempt(self, call: Callable[[], None]) -> None:
         try:
@@ -142,3 +141,4 @@ class Courier:
         except DeliveryError:
             self.failed += 1
             raise
+        self.delivered += 1

@@ -1,7 +1,7 @@
 """Score histograms, and the curves and areas that follow from them."""
 
-from dataclasses import dataclass
-from typing import Self
+from collections.abc import Sequence
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -11,10 +11,10 @@ NEGATIVE, POSITIVE, UNLABELED = range(3)
 TOLERANCE = 0.002
 
 
-@dataclass(frozen=True)
-class Histogram:
+class Histogram(NamedTuple):
     """The bins that hold rows, highest scores first. Where `low` equals `high`, a bin is one tied score."""
 
+    bins: Array
     low: Array
     high: Array
     cells: Array
@@ -23,14 +23,13 @@ class Histogram:
     """Whether the deployed model left any of the bin's rows unflagged."""
 
     @classmethod
-    def gather(cls, bins: Array, low: Array, high: Array, outcome: Array, planes: Array, unflagged: Array) -> Self:
-        """From groups of rows, where `planes` has the shape [group, plane]."""
-        distinct, index = np.unique(-bins, return_inverse=True)
-        lows, highs = np.full(len(distinct), np.inf), np.full(len(distinct), -np.inf)
-        np.minimum.at(lows, index, low)
-        np.maximum.at(highs, index, high)
-        sums = [np.bincount(index * 3 + outcome, plane, len(distinct) * 3).reshape(-1, 3) for plane in planes.T]
-        return cls(lows, highs, np.stack(sums, axis=1).astype(float), np.bincount(index, unflagged, len(distinct)) > 0)
+    def merge(cls, parts: Sequence[Self]) -> Self:
+        """The parts' bins may repeat, and come in any order."""
+        arrays = [np.concatenate(same) for same in zip(*parts, strict=True)]
+        order = np.argsort(-arrays[0], kind="stable")
+        (starts,) = np.diff(arrays[0][order], prepend=np.inf).nonzero()
+        ways = (np.maximum, np.minimum, np.maximum, np.add, np.logical_or)
+        return cls(*(way.reduceat(array[order], starts) for way, array in zip(ways, arrays, strict=True)))
 
     def counts(self) -> Array:
         """[bin + 1, plane, 7]: the counts when no bin is flagged, the first, the first two, and so on."""
@@ -88,13 +87,13 @@ class Histogram:
 
 
 def first_edges(sample: Histogram) -> Array:
-    """Bin edges that follow a sample: fine among the top ranks, where precision moves most, and among positives."""
+    """Bin edges that follow a sample: finest among the top ranks, where precision moves most, and among positives."""
     if not len(sample.low):
         return np.zeros(1)
     scores = sample.low
     top = scores[:100]
     between = np.interp(np.arange(0, len(top) - 1, 0.25), np.arange(len(top)), top)
-    return np.unique(np.concatenate([scores[sample.outline(600)], between, top[:1]]))
+    return np.unique(np.concatenate([scores[sample.outline(1200)], scores[:: len(scores) // 400 + 1], between]))
 
 
 def split(edges: Array, low: Array, high: Array, limit: int) -> Array:

@@ -1,6 +1,6 @@
 """GROUP BY over the normalized rows, and what its groups mean."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -60,9 +60,14 @@ def merged_mark(kept: Sequence[str | None]) -> str:
 
 
 def group(
-    database: Database, model: Model, rows: sa.CTE, keys: Mapping[str, Sql], sums: Mapping[str, Sql] | None = None
+    database: Database,
+    model: Model,
+    rows: sa.CTE,
+    keys: Mapping[str, Sql],
+    sums: Mapping[str, Sql] | None = None,
+    finish: Callable[[Sql], Sql] = lambda key: key,
 ) -> Groups:
-    """Groups by the dimensions that `rows` has, by label, and by `keys`. `sums` are more aggregates, over `keys`' rows.
+    """Groups by the dimensions that `rows` has, by label, and by `keys`, which `finish` turns into numbers.
 
     Keys are computed in a subquery, because several engines cannot match bound values in GROUP BY to those in SELECT.
     """
@@ -80,7 +85,8 @@ def group(
             sa.func.count(weight),
             *(sa.func.coalesce(sa.func.sum(w), constant(0)) for w in (weight, weight * weight)),
         ]
-    columns, texts = database.arrays(sa.select(*by, *aggregates).group_by(*by), len(segments))
+    shown = [finish(column) if column.name.startswith("m_key_") else column for column in by]
+    columns, texts = database.arrays(sa.select(*shown, *aggregates).group_by(*by), len(segments))
 
     values = iter(columns)
     decision, truth = np.divmod(next(values).astype(np.int64), 256)

@@ -1,6 +1,7 @@
 """The questions that a cycle asks the source."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from datetime import datetime
 from typing import Any, NamedTuple
 
@@ -38,10 +39,20 @@ class Reader:
         self.database = Database(model.url, model.timeout.total_seconds())
         self.schema = Schema(self.database, model)
 
+    def can_seek(self, by_label: bool) -> bool:
+        """Whether a statement on a span of time reads only that span's rows."""
+        schema = self.schema
+        time = schema.labeled_at if schema.labeled_at and by_label else schema.predicted_at
+        return time.indexed and (not self.model.labels or schema.label_id_indexed)
+
     def counts(self, scope: Scope, kept: Kept) -> Groups:
         """Groups by `minute`, every segment, and the rules that hit."""
-        source = rows(self.schema, scope, **dimensions(self.schema, kept, rules=True))
-        return group(self.database, self.model, source, {"minute": source.c.m_minute})
+        wanted = dimensions(self.schema, kept, rules=True)
+        if scope.by_label or not (bucket := self.schema.predicted_at.bucket):
+            source = rows(self.schema, scope, **wanted)
+            return group(self.database, self.model, source, {"minute": source.c.m_minute})
+        source = rows(self.schema, scope, m_bucket=bucket.start, **wanted)
+        return group(self.database, self.model, source, {"minute": source.c.m_bucket}, finish=bucket.minute)
 
     def rule_patterns(self, scope: Scope) -> Groups:
         return group(self.database, self.model, rows(self.schema, scope, **dimensions(self.schema, {}, rules=True)), {})
@@ -53,7 +64,10 @@ class Reader:
         )
         needed = (column for column in source.c if column.name != "m_minute")
         scored = sa.select(*needed).where(is_finite(source.c.m_score)).limit(limit).cte("m_scored")
-        key = scored.c.m_score if edges is None else self.schema.dialect.bin(scored.c.m_score, edges.tolist())
+        if edges is None:
+            groups = group(self.database, self.model, scored, {"bin": scored.c.m_score})
+            return replace(groups, extra=groups.extra | dict.fromkeys(("low", "high"), groups.extra["bin"]))
+        key = self.schema.dialect.bin(scored.c.m_score, edges.tolist())
         score: Sql = sa.column("m_score")
         return group(
             self.database, self.model, scored, {"bin": key}, {"low": sa.func.min(score), "high": sa.func.max(score)}

@@ -1,8 +1,11 @@
 """Reads a column as time, and finds rows by time in a way that its index can serve."""
 
 import math
+from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from itertools import pairwise
+from typing import NamedTuple
 
 import sqlalchemy as sa
 
@@ -21,6 +24,13 @@ Range = tuple[str, str]
 """SQL literals of ours: the lowest stored value, and the first that is too high."""
 
 
+class Bucket(NamedTuple):
+    """A cheaper way to group by minute: `start` for each row, and then `minute` of that for each group."""
+
+    start: Sql
+    minute: Callable[[Sql], Sql]
+
+
 class TimeColumn:
     def __init__(self, column: Column, zone: str) -> None:
         self.column, self._dialect = column, column.dialect
@@ -31,6 +41,10 @@ class TimeColumn:
         self.seconds = self._seconds()
         self.minute = Template(self._dialect.floor, Template("{0} / 60", self.seconds))
         self._native = column.kind in (Kind.LOCAL_TIME, Kind.INSTANT) and self._zone == "UTC"
+        self.bucket = None
+        if self._native and self._dialect.minute_start:
+            minute = partial(Template, self._dialect.integer.format(f"{self._dialect.epoch} / 60"))
+            self.bucket = Bucket(Template(self._dialect.minute_start, column.sql), minute)
 
     def _seconds(self) -> Sql:
         column = self.column

@@ -71,6 +71,8 @@ class Dialect:
     strip_pattern = "regexp_replace({0}, {1}, '')"
     epoch = "epoch({0})"
     """Seconds since 1970 with their fraction, taking a time without a zone as UTC."""
+    minute_start = ""
+    """A time rounded down to the minute, if that is faster than `epoch`."""
     timestamp = "CAST({0} AS TIMESTAMP)"
     """From text of the form 2026-03-01 10:00:00."""
     moments: ClassVar[dict[Kind, str]] = {

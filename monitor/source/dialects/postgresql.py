@@ -23,7 +23,7 @@ _TYPES = {Kind.DATE: "date", Kind.LOCAL_TIME: "timestamp", Kind.INSTANT: "timest
 # GROUP BY of expressions to give a group for each row, and would compile it and sort where a small hash will do.
 _SETTINGS = sa.text(
     "SELECT set_config('statement_timeout', :timeout, true), set_config('TimeZone', 'UTC', true),"
-    " set_config('jit', 'off', true), set_config('enable_sort', 'off', true), set_config('work_mem', '32MB', true),"
+    " set_config('jit', 'off', true), set_config('enable_sort', 'off', true), set_config('work_mem', '8MB', true),"
     " set_config('extra_float_digits', '3', true)"
 )
 
@@ -35,6 +35,7 @@ class PostgreSQL(Dialect):
     double = "CAST({0} AS double precision)"
     matches = "{0} ~ {1}"
     epoch = "date_part('epoch', {0})"  # `extract` gives a numeric, which is several times slower.
+    minute_start = "date_bin('1 minute', {0}, '2000-01-01')"
     moments: ClassVar = {
         Kind.DATE: "'{:%Y-%m-%d}'",
         Kind.LOCAL_TIME: "'{:%Y-%m-%d %H:%M:%S.%f}'",
@@ -73,7 +74,8 @@ class PostgreSQL(Dialect):
         return sa.func.unnest(*arrays).table_valued("m_low", "m_high").render_derived("m_ranges")
 
     def bin(self, score: Sql, edges: list[float]) -> Sql:
-        return Template("width_bucket({0}, CAST({1} AS double precision[]))", score, f"{{{numbers(edges)}}}")
+        # Written out, because a bound array would be parsed again for every row.
+        return Template(f"width_bucket({{0}}, CAST('{{{{{numbers(edges)}}}}}' AS double precision[]))", score)
 
 
 DIALECT = PostgreSQL

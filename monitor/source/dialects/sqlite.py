@@ -4,6 +4,7 @@ All of it is SQL. A Python function would need the interpreter for each row, and
 """
 
 import sqlite3
+import threading
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
@@ -41,7 +42,7 @@ class SQLite(Dialect):
     integer = floor = "CAST({0} AS INTEGER)"  # Only ever applied to times, which are positive.
 
     def __init__(self) -> None:
-        self._edges: str | None = None
+        self._pending = threading.local()
 
     def engine(self, url: sa.URL, timeout: float, **options: Any) -> sa.Engine:
         path = Path(str(url.database))
@@ -57,8 +58,7 @@ class SQLite(Dialect):
         return super().engine(url, timeout, creator=connect, poolclass=sa.NullPool)
 
     def begin(self, connection: sa.Connection, timeout: float) -> None:
-        if edges := self._edges:
-            self._edges = None
+        if edges := vars(self._pending).pop("edges", None):
             connection.exec_driver_sql("CREATE TEMP TABLE m_edges (m_edge REAL PRIMARY KEY, m_bin) WITHOUT ROWID")
             connection.exec_driver_sql("REPLACE INTO m_edges SELECT value, key + 1 FROM json_each(?)", (edges,))
 
@@ -88,7 +88,9 @@ class SQLite(Dialect):
         )
 
     def bin(self, score: Sql, edges: list[float]) -> Sql:
-        self._edges = f"[{numbers(edges)}]"  # `begin` puts them in a temporary table for the next statement.
+        self._pending.edges = (
+            f"[{numbers(edges)}]"  # `begin` puts them in a temporary table for this thread's next statement.
+        )
         return Template("coalesce((SELECT m_bin FROM m_edges WHERE m_edge <= {0} ORDER BY m_edge DESC), 0)", score)
 
 

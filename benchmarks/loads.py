@@ -1,0 +1,106 @@
+"""Simulated prediction tables, made inside each engine, and the traffic that one cycle sees."""
+
+import random
+from dataclasses import dataclass
+from datetime import timedelta
+
+from tests.support.project import NOW
+
+PER_CYCLE = 250
+CLASSES = ("a", "b", "c", "d", "e")
+
+
+@dataclass(frozen=True)
+class Load:
+    engine: str = "postgresql"
+    rows: int = 10_000_000
+    days: int = 30
+    second_table: bool = False
+    scattered: bool = False
+    """The rows lie on disk in random order, as after each was updated in place when its label came."""
+    indexed: bool = True
+    multiclass: bool = False
+    segment_values: int = 8
+
+    @property
+    def windows(self):
+        return ["1h", "24h", f"{self.days}d"]
+
+    @property
+    def model(self):
+        model = {"windows": self.windows, "segments": ["shop"], "floors": {"precision": 0.3, "recall": 0.3}}
+        if self.multiclass:
+            model |= {"threshold": None, "classes": list(CLASSES), "columns": {"decision": "guess"}, "floors": {"f1_macro": 0.3}}
+        return model | ({"labels": {"table": "l"}} if self.second_table else {})
+
+
+_SPELLINGS = {
+    "postgresql": (
+        "random()",
+        "floor({})::int",
+        "timestamp '{start}' + ({seconds}) * interval '1 s'",
+        "generate_series({first}, {last}) AS numbers(n)",
+    ),
+    "mariadb": (
+        "rand()",
+        "floor({})",
+        "timestamp '{start}' + INTERVAL round(({seconds}) * 1e6) MICROSECOND",
+        "(SELECT seq AS n FROM seq_{first}_to_{last}) AS numbers",
+    ),
+    "sqlite": (
+        "(abs(random()) / 9223372036854775807.0)",
+        "CAST({} AS int)",
+        "datetime('{start}', '+' || CAST({seconds} AS int) || ' seconds')",
+        "(WITH RECURSIVE c(n) AS (SELECT {first} UNION ALL SELECT n + 1 FROM c WHERE n < {last}) SELECT n FROM c)",
+    ),
+}
+
+
+def _insert(source, load, first, last, start, seconds, labeled):
+    """2% positives, precision and recall near 0.6 at 0.5, and 90% of the rows labeled within a minute."""
+    uniform, whole, time, numbers = _SPELLINGS[load.engine]
+    step, start = seconds / (last - first + 1), f"{start:%Y-%m-%d %H:%M:%S}"
+    at, later = (time.format(start=start, seconds=f"(n - {first}) * {step!r}e0 + {delay}") for delay in (0, 45))
+    positive = "(n % 100003) * 7919 % 100003 < 2000"
+    label = f"CASE WHEN {positive} THEN 1 ELSE 0 END"
+    score = f"CASE WHEN {positive} THEN sqrt({uniform}) * 0.8 ELSE {' * '.join([uniform] * 4)} * 0.9 END"
+    columns = {"id": "n", "predicted_at": at, "score": score}
+    columns["shop"] = f"CAST({whole.format(f'{uniform} * {load.segment_values}')} AS {'char' if load.engine == 'mariadb' else 'text'})"
+    if load.multiclass:
+        label = f"substr('{''.join(CLASSES)}', 1 + n % 5, 1)"
+        columns["guess"] = f"CASE WHEN {uniform} < 0.8 THEN {label} ELSE 'a' END"
+    known = f"n % 10 > 0 AND {labeled} = 1"
+    rows = numbers.format(first=first, last=last)
+    order = f" ORDER BY {uniform}" if load.scattered and labeled else ""
+    if not load.second_table:
+        columns |= {"label": f"CASE WHEN {known} THEN {label} END", "labeled_at": f"CASE WHEN {known} THEN {later} END"}
+    source.execute(f"INSERT INTO p ({', '.join(columns)}) SELECT {', '.join(columns.values())} FROM {rows}{order}")
+    if load.second_table and labeled:
+        source.execute(f"INSERT INTO l SELECT n, {label}, {later} FROM {rows} WHERE {known}")
+
+
+def fill(source, load, until=NOW):
+    label = {"label": "text" if load.multiclass else "int", "labeled_at": "time"}
+    columns = {"id": "int", "predicted_at": "time", "score": "double", "shop": "text"} | ({"guess": "text"} if load.multiclass else {})
+    tables = {"p": columns, "l": {"id": "int"} | label} if load.second_table else {"p": columns | label}
+    for table, its in tables.items():
+        source.create(table, its)
+    _insert(source, load, 1, load.rows, until - timedelta(days=load.days), load.days * 86400, labeled=1)
+    for table, its in tables.items():
+        for column in its.keys() & ({"id", "predicted_at", "labeled_at"} if load.indexed else {"id"}):
+            source.execute(f"CREATE INDEX {table}_{column} ON {table} ({column})")
+        with source.engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
+            connection.exec_driver_sql({"postgresql": "VACUUM ANALYZE", "mariadb": "ANALYZE TABLE", "sqlite": "ANALYZE"}[load.engine] + f" {table}")
+    source.next_id = load.rows + 1
+
+
+def traffic(source, load, now):
+    """The minute before `now`: new predictions, and as many labels scattered over the whole table."""
+    _insert(source, load, source.next_id, source.next_id + PER_CYCLE - 1, now - timedelta(minutes=1), 60, labeled=0)
+    source.next_id += PER_CYCLE
+    ids = random.Random(now.timestamp()).sample(range(1, source.next_id), PER_CYCLE)
+    at, label = source.literal(now - timedelta(seconds=20), "time"), "'b'" if load.multiclass else 1
+    if load.second_table:
+        source.execute(f"INSERT INTO l VALUES {', '.join(f'({id_}, {label}, {at})' for id_ in ids)}")
+    else:
+        source.execute(f"UPDATE p SET label = {label}, labeled_at = {at} WHERE id IN ({', '.join(map(str, ids))})")

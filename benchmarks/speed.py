@@ -1,0 +1,213 @@
+"""The monitor beside a SQL exporter's queries and beside pandas with scikit-learn, on the same simulated data.
+
+Every comparison checks that the counts agree. It starts its own servers, and takes about half an hour.
+
+    python -m benchmarks.speed [--shrink 10] [--cycles 30] [PART ...]
+"""
+
+import argparse
+import compileall
+import gc
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from datetime import timedelta
+from pathlib import Path
+from statistics import mean, median
+
+import monitor
+from benchmarks import rivals, service
+from benchmarks.loads import Load, fill, traffic
+from monitor.store.database import Store
+from monitor.store.history import history_row, prune, record_history
+from monitor.store.status import read_status
+from monitor.worker import Worker
+from tests.support import servers
+from tests.support.processes import MONITOR
+from tests.support.project import NOW, Project
+
+MILLION = Load(rows=1_000_000)
+LOADS = {
+    "reference": Load(),
+    "second-table": Load(second_table=True),
+    "updated-in-place": Load(scattered=True),
+    "1M": MILLION,
+    "10x-lookback": Load(days=300),
+    "100k": Load(rows=100_000),
+    "sqlite": replace(MILLION, engine="sqlite"),
+    "mariadb": replace(MILLION, engine="mariadb"),
+    "multi-class": replace(MILLION, multiclass=True),
+    "10k-values": replace(MILLION, segment_values=10_000),
+    "no-index": replace(MILLION, indexed=False),
+}
+_WITHOUT_PANDAS = ("updated-in-place", "10x-lookback", "10k-values")
+
+
+def report(name, text):
+    print(f"{name:<17}{text}", flush=True)
+
+
+def timed(command):
+    """Seconds, peak MiB and output of a new process."""
+    with tempfile.TemporaryFile() as output, tempfile.NamedTemporaryFile("r") as peak:
+        began = time.perf_counter()
+        # A child's peak starts at its parent's size, so a small process must stand between.
+        subprocess.run(["/usr/bin/time", "-o", peak.name, "-f", "%M", *map(str, command)], stdout=output, check=True)
+        seconds = time.perf_counter() - began
+        output.seek(0)
+        return seconds, int(peak.read()) / 1024, output.read()
+
+
+def run_once(project, now):
+    seconds, memory, output = timed([*MONITOR, "run", "--once", "--json", "--now", now.isoformat(), "-c", project.path])
+    return seconds, memory, json.loads(output)["models"]["m"]
+
+
+def backfill(name, project, load):
+    seconds, memory, status = run_once(project, NOW)
+    text = f"backfill {seconds:.1f} s, {memory:.0f} MiB"
+    if name not in _WITHOUT_PANDAS:
+        arguments = {"url": project.source.url, "windows": load.windows, "now": NOW.isoformat()}
+        arguments |= {"second_table": load.second_table, "multiclass": load.multiclass}
+        theirs, their_memory, output = timed([sys.executable, "-m", "benchmarks.rivals", json.dumps(arguments)])
+        found = json.loads(output)
+        rivals.require_agreement(status, found["counts"])
+        text += f"; pandas {theirs:.1f} s ({found['area_seconds']:.1f} s of it curve areas), {their_memory:.0f} MiB: {theirs / seconds:.1f}x"
+    report(name, text)
+
+
+def rows_read(project):
+    """By PostgreSQL's own count. A session reports its reads when it ends."""
+    if project.source.kind != "postgresql":
+        return float("nan")
+    project.source.execute("SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid()")
+    time.sleep(0.5)
+    tables, indexes = "SELECT sum(seq_tup_read) FROM pg_stat_user_tables", "SELECT sum(idx_tup_read) FROM pg_stat_user_indexes"
+    return float(project.source.execute(f"SELECT ({tables}) + ({indexes})")[0][0])
+
+
+def run_cycles(project, load, now, count, **changes):
+    """The daemon's whole job for each cycle, gauges and store included. Returns their seconds and the last status."""
+    settings = project.settings()
+    store, seconds = Store(settings.store).open(), []
+    worker = Worker(settings, settings.models["m"].varied(**changes), store)
+    worker.run(now)
+    for minute in range(1, count + 1):
+        traffic(project.source, load, now + timedelta(minutes=minute))
+        began = time.perf_counter()
+        worker.run(now + timedelta(minutes=minute))
+        seconds.append(time.perf_counter() - began)
+    status = read_status(store, ["m"], now)["models"]["m"]
+    store.close()
+    return seconds, status
+
+
+def cycles(name, project, load, count):
+    before = rows_read(project)
+    seconds, status = run_cycles(project, load, NOW, count)
+    now, between, theirs = NOW + timedelta(minutes=count), rows_read(project), []
+    with project.source.engine.connect() as connection:
+        for _ in range(3):
+            began = time.perf_counter()
+            counts = rivals.exporter(connection, load, now)
+            theirs.append(time.perf_counter() - began)
+    rivals.require_agreement(status, counts)
+    ours, their_rows = (between - before) / count, (rows_read(project) - between) / 3
+    text = f"cycle {mean(seconds) * 1000:.0f} ms (slowest {max(seconds):.1f} s); exporter {median(theirs) * 1000:.0f} ms: {median(theirs) / mean(seconds):.1f}x"
+    report(name, text + (f"; rows read {ours:,.0f} against {their_rows:,.0f}: {their_rows / ours:.1f}x" if ours > 0 else ""))
+    if name in ("1M", "10x-lookback"):
+        seconds, _ = run_cycles(project, load, now, 30, audit=timedelta(days=3650))
+        report(name, f"cycle without audit {mean(seconds) * 1000:.0f} ms")
+        now += timedelta(minutes=30)
+    return now
+
+
+def touch_every_bucket(name, project, load, now):
+    at = project.source.literal(now + timedelta(seconds=30), "time")
+    project.source.execute(f"UPDATE p SET label = 1 - coalesce(label, 0), labeled_at = {at} WHERE id % {max(load.rows // 100_000, 1)} = 0")
+    seconds, memory, status = run_once(project, now := now + timedelta(minutes=1))
+    with project.source.engine.connect() as connection:
+        rivals.require_agreement(status, rivals.exporter(connection, load, now))
+    report(name, f"every bucket touched {seconds:.1f} s, {memory:.0f} MiB")
+    return now
+
+
+def a_year_of_history(name, project, now):
+    """Adds what a year of cycles would have left. Before the last two weeks, only what thinning keeps is written."""
+    store = Store(project.settings().store).open()
+    windows = read_status(store, ["m"], now)["models"]["m"]["windows"]
+    for day in range(365, 0, -1):
+        times = [now - timedelta(days=day, minutes=minute) for minute in range(0, 1440, 1 if day <= 14 else 60)]
+        with store.transaction() as connection:
+            rows = [history_row("m", at, window, 0.5, at.minute == now.minute, entry) for at in times for window, entry in windows.items()]
+            record_history(store, connection, rows)
+        prune(store, times[0], timedelta(days=400))
+    store.close()
+    report(name, f"store with a year of history {sum(file.stat().st_size for file in project.folder.glob('monitor.db*')) / 1e6:.0f} MB")
+
+
+def commands(name, project, now):
+    at = ["--now", now.isoformat()]
+    listed = [["status"], ["history", "m"], ["history", "m", "--format", "csv"], ["history", "m", "--restated"], ["report", "-o", project.folder / "r.html"]]
+    listed += [["check", *at], ["tune", "m", *at], *([["backtest", "m", *at]] if name != "reference" else [])]
+    labels = [" ".join(word for word in map(str, words) if word.isalpha() and word != "m" or word == "--restated") for words in listed]
+    report(name, ", ".join(f"{label} {timed([*MONITOR, *words, '-c', project.path])[0]:.1f} s" for label, words in zip(labels, listed, strict=True)))
+
+
+def start_up(name, project):
+    candidates = {"import sqlalchemy": [sys.executable, "-c", "import sqlalchemy"], "--help": [*MONITOR, "--help"], "status": [*MONITOR, "status", "-c", project.path]}
+    runs = [[timed(command)[0] for command in candidates.values()] for _ in range(9)]
+    seconds = [median(column) for column in zip(*runs, strict=True)]
+    report(name, ", ".join(f"{label} {time * 1000:.0f} ms ({time / seconds[0]:.2f}x)" for label, time in zip(candidates, seconds, strict=True)))
+
+
+@contextmanager
+def project_on(engine):
+    """Servers keep their default settings."""
+    with ExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        kinds = {"postgresql": servers.PostgreSQL, "mariadb": servers.MariaDB}
+        yield Project(folder, stack.enter_context(kinds[engine](settings=())).new_database() if engine in kinds else None)
+
+
+def compare(name, load, count):
+    with project_on(load.engine) as project:
+        fill(project.source, load)
+        project.configure(**load.model)
+        os.sync()
+        backfill(name, project, load)
+        now = cycles(name, project, load, count)
+        if name == "reference":
+            now = touch_every_bucket(name, project, load, now)
+            a_year_of_history(name, project, now)
+            start_up(name, project)
+        if name in ("reference", "1M", "sqlite"):
+            commands(name, project, now)
+        if name == "reference":
+            report(name, service.page(project))
+
+
+def main():
+    services = {"200-models": service.many_models, "scrape": service.scrape_during_backfill}
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("parts", nargs="*", default=[*LOADS, *services], metavar="PART", help=", ".join([*LOADS, *services]))
+    parser.add_argument("--shrink", type=int, default=1, help="divides the rows")
+    parser.add_argument("--cycles", type=int, default=360, help="360 make one audit period")
+    options = parser.parse_args()
+    compileall.compile_dir(Path(monitor.__file__).parent, quiet=1)  # As installing it does.
+    gc.set_threshold(50_000)  # As the `monitor` command does.
+    for name in options.parts:
+        if name in services:
+            with project_on("postgresql") as project:
+                report(name, services[name](project, options.shrink))
+        else:
+            compare(name, replace(LOADS[name], rows=LOADS[name].rows // options.shrink), options.cycles)
+
+
+if __name__ == "__main__":
+    main()
