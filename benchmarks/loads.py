@@ -30,7 +30,12 @@ class Load:
     def model(self):
         model = {"windows": self.windows, "segments": ["shop"], "floors": {"precision": 0.3, "recall": 0.3}}
         if self.multiclass:
-            model |= {"threshold": None, "classes": list(CLASSES), "columns": {"decision": "guess"}, "floors": {"f1_macro": 0.3}}
+            model |= {
+                "threshold": None,
+                "classes": list(CLASSES),
+                "columns": {"decision": "guess"},
+                "floors": {"f1_macro": 0.3},
+            }
         return model | ({"labels": {"table": "l"}} if self.second_table else {})
 
 
@@ -65,7 +70,9 @@ def _insert(source, load, first, last, start, seconds, labeled):
     label = f"CASE WHEN {positive} THEN 1 ELSE 0 END"
     score = f"CASE WHEN {positive} THEN sqrt({uniform}) * 0.8 ELSE {' * '.join([uniform] * 4)} * 0.9 END"
     columns = {"id": "n", "predicted_at": at, "score": score}
-    columns["shop"] = f"CAST({whole.format(f'{uniform} * {load.segment_values}')} AS {'char' if load.engine == 'mariadb' else 'text'})"
+    columns["shop"] = (
+        f"CAST({whole.format(f'{uniform} * {load.segment_values}')} AS {'char' if load.engine == 'mariadb' else 'text'})"
+    )
     if load.multiclass:
         label = f"substr('{''.join(CLASSES)}', 1 + n % 5, 1)"
         columns["guess"] = f"CASE WHEN {uniform} < 0.8 THEN {label} ELSE 'a' END"
@@ -81,7 +88,9 @@ def _insert(source, load, first, last, start, seconds, labeled):
 
 def fill(source, load, until=NOW):
     label = {"label": "text" if load.multiclass else "int", "labeled_at": "time"}
-    columns = {"id": "int", "predicted_at": "time", "score": "double", "shop": "text"} | ({"guess": "text"} if load.multiclass else {})
+    columns = {"id": "int", "predicted_at": "time", "score": "double", "shop": "text"} | (
+        {"guess": "text"} if load.multiclass else {}
+    )
     tables = {"p": columns, "l": {"id": "int"} | label} if load.second_table else {"p": columns | label}
     for table, its in tables.items():
         source.create(table, its)
@@ -90,7 +99,10 @@ def fill(source, load, until=NOW):
         for column in its.keys() & ({"id", "predicted_at", "labeled_at"} if load.indexed else {"id"}):
             source.execute(f"CREATE INDEX {table}_{column} ON {table} ({column})")
         with source.engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
-            connection.exec_driver_sql({"postgresql": "VACUUM ANALYZE", "mariadb": "ANALYZE TABLE", "sqlite": "ANALYZE"}[load.engine] + f" {table}")
+            connection.exec_driver_sql(
+                {"postgresql": "VACUUM ANALYZE", "mariadb": "ANALYZE TABLE", "sqlite": "ANALYZE"}[load.engine]
+                + f" {table}"
+            )
     source.next_id = load.rows + 1
 
 

@@ -14,7 +14,9 @@ _LATEST = (
     "p LEFT JOIN (SELECT id, label, labeled_at, row_number() OVER (PARTITION BY id ORDER BY labeled_at DESC) AS place FROM l) l"
     " ON l.id = p.id AND place = 1"
 )
-_LOOKUP = "p LEFT JOIN LATERAL (SELECT label, labeled_at FROM l WHERE l.id = p.id ORDER BY labeled_at DESC LIMIT 1) l ON true"
+_LOOKUP = (
+    "p LEFT JOIN LATERAL (SELECT label, labeled_at FROM l WHERE l.id = p.id ORDER BY labeled_at DESC LIMIT 1) l ON true"
+)
 
 
 def _during(window, now):
@@ -30,13 +32,19 @@ def exporter(connection, load, now):
     if load.multiclass:
         cells = {"correct": "label = guess", "wrong": "label <> guess"}
     else:
-        cells = {"tp": "score >= 0.5 AND label = 1", "fp": "score >= 0.5 AND label = 0", "fn": "score < 0.5 AND label = 1"}
+        cells = {
+            "tp": "score >= 0.5 AND label = 1",
+            "fp": "score >= 0.5 AND label = 0",
+            "fn": "score < 0.5 AND label = 1",
+        }
         cells |= {"tn": "score < 0.5 AND label = 0"}
     sums = ", ".join(f"count(CASE WHEN {condition} THEN 1 END)" for condition in cells.values())
     found = {}
     for window in load.windows:
         rows = (_LATEST if window == load.windows[-1] else _LOOKUP) if load.second_table else "p"
-        result = connection.exec_driver_sql(f"SELECT shop, {sums} FROM {rows} WHERE {_during(window, now)} GROUP BY shop")
+        result = connection.exec_driver_sql(
+            f"SELECT shop, {sums} FROM {rows} WHERE {_during(window, now)} GROUP BY shop"
+        )
         found[window] = {shop: dict(zip(cells, counts, strict=True)) for shop, *counts in result}
     return found
 
@@ -48,9 +56,15 @@ def pandas_and_scikit_learn(url, windows, now, second_table, multiclass):
 
     engine, now = sa.create_engine(url), datetime.fromisoformat(now).replace(tzinfo=None)
     columns = f"predicted_at, shop, {'guess' if multiclass else 'score'}, {'id' if second_table else f'{_known(now)} AS label'}"
-    frame = pd.read_sql(f"SELECT {columns} FROM p WHERE {_during(windows[-1], now)}", engine, parse_dates=["predicted_at"])
+    frame = pd.read_sql(
+        f"SELECT {columns} FROM p WHERE {_during(windows[-1], now)}", engine, parse_dates=["predicted_at"]
+    )
     if second_table:
-        labels = pd.read_sql("SELECT id, label, labeled_at FROM l", engine).sort_values("labeled_at").drop_duplicates("id", keep="last")
+        labels = (
+            pd.read_sql("SELECT id, label, labeled_at FROM l", engine)
+            .sort_values("labeled_at")
+            .drop_duplicates("id", keep="last")
+        )
         frame = frame.merge(labels[labels.labeled_at <= now], on="id")
     frame, found, areas = frame.dropna(subset="label"), {}, 0.0
     for window in windows:
@@ -65,7 +79,10 @@ def pandas_and_scikit_learn(url, windows, now, second_table, multiclass):
                 counts = dict(zip(("tn", "fp", "fn", "tp"), matrix.ravel().tolist(), strict=True))
                 began = time.perf_counter()
                 if truth.nunique() == 2:
-                    counts |= {"average_precision": metrics.average_precision_score(truth, group.score), "roc_auc": metrics.roc_auc_score(truth, group.score)}
+                    counts |= {
+                        "average_precision": metrics.average_precision_score(truth, group.score),
+                        "roc_auc": metrics.roc_auc_score(truth, group.score),
+                    }
                 areas += time.perf_counter() - began
             if shop is not None:
                 found.setdefault(window, {})[shop] = counts
@@ -78,7 +95,9 @@ def require_agreement(status, theirs):
         for shop, counts in shops.items():
             totals.update({name: count for name, count in counts.items() if isinstance(count, int)})
             entry = ours["segments"]["shop"].get(shop)
-            if entry and any(abs(entry[name] - value) > 0.002 for name, value in counts.items() if entry[name] is not None):
+            if entry and any(
+                abs(entry[name] - value) > 0.002 for name, value in counts.items() if entry[name] is not None
+            ):
                 raise SystemExit(f"{window}, shop {shop}: we have {entry} and they have {counts}")
         if any(ours[name] != count for name, count in totals.items()) or not totals:
             raise SystemExit(f"{window}: we have {[ours[name] for name in totals]} and they have {totals}")

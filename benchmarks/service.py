@@ -28,7 +28,10 @@ def many_models(project, shrink, models=200, minutes=3):
     """Each has the default windows and two floors, over 30,000 rows."""
     _fill_until_the_future(project, Load(rows=30_000))
     model = {"table": "p", "threshold": 0.5, "floors": {"precision": 0.3, "recall": 0.3}}
-    _add_models(project.configure(**model, windows=None).path, {f"m{number}": dict(model) for number in range(1, models // shrink)})
+    _add_models(
+        project.configure(**model, windows=None).path,
+        {f"m{number}": dict(model) for number in range(1, models // shrink)},
+    )
     with project.daemon(wait=False) as daemon:
         began, process = time.monotonic(), psutil.Process(daemon.child.pid)
         wait_for(lambda: daemon.get("/readyz").ok, 600)
@@ -39,14 +42,18 @@ def many_models(project, shrink, models=200, minutes=3):
             daemon.get("/metrics")
             memory = max(memory, process.memory_info().rss)
         share = process.cpu_percent()
-        missed = sum(sample.value for sample in daemon.samples("monitor_cycles_total") if sample.labels["result"] != "success")
+        missed = sum(
+            sample.value for sample in daemon.samples("monitor_cycles_total") if sample.labels["result"] != "success"
+        )
         fewest = min(sample.value for sample in daemon.samples("monitor_cycles_total", result="success"))
     return f"ready in {ready:.0f} s; then over {minutes} min {share:.0f}% of a core, {memory / 2**20:.0f} MiB, {missed:.0f} cycles missed, at least {fewest:.0f} run each"
 
 
 def scrape_during_backfill(project, shrink):
     _fill_until_the_future(project, Load(rows=10_000_000 // shrink))
-    project.source.execute("CREATE TABLE recent AS SELECT *, id % 101 AS a, id % 103 AS b, id % 107 AS c FROM p ORDER BY predicted_at DESC LIMIT 100000")
+    project.source.execute(
+        "CREATE TABLE recent AS SELECT *, id % 101 AS a, id % 103 AS b, id % 107 AS c FROM p ORDER BY predicted_at DESC LIMIT 100000"
+    )
     project.configure(table="recent", segments=["a", "b", "c"], windows=["2h", "24h", "7d"], lookback="7d")
     with project.daemon() as daemon:
         series = sum(not line.startswith("#") for line in daemon.get("/metrics").text.splitlines())

@@ -85,9 +85,14 @@ def rows_read(project):
     """By PostgreSQL's own count. A session reports its reads when it ends."""
     if project.source.kind != "postgresql":
         return float("nan")
-    project.source.execute("SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid()")
+    project.source.execute(
+        "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid()"
+    )
     time.sleep(0.5)
-    tables, indexes = "SELECT sum(seq_tup_read) FROM pg_stat_user_tables", "SELECT sum(idx_tup_read) FROM pg_stat_user_indexes"
+    tables, indexes = (
+        "SELECT sum(seq_tup_read) FROM pg_stat_user_tables",
+        "SELECT sum(idx_tup_read) FROM pg_stat_user_indexes",
+    )
     return float(project.source.execute(f"SELECT ({tables}) + ({indexes})")[0][0])
 
 
@@ -119,7 +124,10 @@ def cycles(name, project, load, count):
     rivals.require_agreement(status, counts)
     ours, their_rows = (between - before) / count, (rows_read(project) - between) / 3
     text = f"cycle {mean(seconds) * 1000:.0f} ms (slowest {max(seconds):.1f} s); exporter {median(theirs) * 1000:.0f} ms: {median(theirs) / mean(seconds):.1f}x"
-    report(name, text + (f"; rows read {ours:,.0f} against {their_rows:,.0f}: {their_rows / ours:.1f}x" if ours > 0 else ""))
+    report(
+        name,
+        text + (f"; rows read {ours:,.0f} against {their_rows:,.0f}: {their_rows / ours:.1f}x" if ours > 0 else ""),
+    )
     if name in ("1M", "10x-lookback"):
         seconds, _ = run_cycles(project, load, now, 30, audit=timedelta(days=3650))
         report(name, f"cycle without audit {mean(seconds) * 1000:.0f} ms")
@@ -129,7 +137,9 @@ def cycles(name, project, load, count):
 
 def touch_every_bucket(name, project, load, now):
     at = project.source.literal(now + timedelta(seconds=30), "time")
-    project.source.execute(f"UPDATE p SET label = 1 - coalesce(label, 0), labeled_at = {at} WHERE id % {max(load.rows // 100_000, 1)} = 0")
+    project.source.execute(
+        f"UPDATE p SET label = 1 - coalesce(label, 0), labeled_at = {at} WHERE id % {max(load.rows // 100_000, 1)} = 0"
+    )
     seconds, memory, status = run_once(project, now := now + timedelta(minutes=1))
     with project.source.engine.connect() as connection:
         rivals.require_agreement(status, rivals.exporter(connection, load, now))
@@ -144,26 +154,58 @@ def a_year_of_history(name, project, now):
     for day in range(365, 0, -1):
         times = [now - timedelta(days=day, minutes=minute) for minute in range(0, 1440, 1 if day <= 14 else 60)]
         with store.transaction() as connection:
-            rows = [history_row("m", at, window, 0.5, at.minute == now.minute, entry) for at in times for window, entry in windows.items()]
+            rows = [
+                history_row("m", at, window, 0.5, at.minute == now.minute, entry)
+                for at in times
+                for window, entry in windows.items()
+            ]
             record_history(store, connection, rows)
         prune(store, times[0], timedelta(days=400))
     store.close()
-    report(name, f"store with a year of history {sum(file.stat().st_size for file in project.folder.glob('monitor.db*')) / 1e6:.0f} MB")
+    report(
+        name,
+        f"store with a year of history {sum(file.stat().st_size for file in project.folder.glob('monitor.db*')) / 1e6:.0f} MB",
+    )
 
 
 def commands(name, project, now):
     at = ["--now", now.isoformat()]
-    listed = [["status"], ["history", "m"], ["history", "m", "--format", "csv"], ["history", "m", "--restated"], ["report", "-o", project.folder / "r.html"]]
+    listed = [
+        ["status"],
+        ["history", "m"],
+        ["history", "m", "--format", "csv"],
+        ["history", "m", "--restated"],
+        ["report", "-o", project.folder / "r.html"],
+    ]
     listed += [["check", *at], ["tune", "m", *at], *([["backtest", "m", *at]] if name != "reference" else [])]
-    labels = [" ".join(word for word in map(str, words) if word.isalpha() and word != "m" or word == "--restated") for words in listed]
-    report(name, ", ".join(f"{label} {timed([*MONITOR, *words, '-c', project.path])[0]:.1f} s" for label, words in zip(labels, listed, strict=True)))
+    labels = [
+        " ".join(word for word in map(str, words) if (word.isalpha() and word != "m") or word == "--restated")
+        for words in listed
+    ]
+    report(
+        name,
+        ", ".join(
+            f"{label} {timed([*MONITOR, *words, '-c', project.path])[0]:.1f} s"
+            for label, words in zip(labels, listed, strict=True)
+        ),
+    )
 
 
 def start_up(name, project):
-    candidates = {"import sqlalchemy": [sys.executable, "-c", "import sqlalchemy"], "--help": [*MONITOR, "--help"], "status": [*MONITOR, "status", "-c", project.path]}
+    candidates = {
+        "import sqlalchemy": [sys.executable, "-c", "import sqlalchemy"],
+        "--help": [*MONITOR, "--help"],
+        "status": [*MONITOR, "status", "-c", project.path],
+    }
     runs = [[timed(command)[0] for command in candidates.values()] for _ in range(9)]
     seconds = [median(column) for column in zip(*runs, strict=True)]
-    report(name, ", ".join(f"{label} {time * 1000:.0f} ms ({time / seconds[0]:.2f}x)" for label, time in zip(candidates, seconds, strict=True)))
+    report(
+        name,
+        ", ".join(
+            f"{label} {time * 1000:.0f} ms ({time / seconds[0]:.2f}x)"
+            for label, time in zip(candidates, seconds, strict=True)
+        ),
+    )
 
 
 @contextmanager
@@ -172,7 +214,9 @@ def project_on(engine):
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         kinds = {"postgresql": servers.PostgreSQL, "mariadb": servers.MariaDB}
-        yield Project(folder, stack.enter_context(kinds[engine](settings=())).new_database() if engine in kinds else None)
+        yield Project(
+            folder, stack.enter_context(kinds[engine](settings=())).new_database() if engine in kinds else None
+        )
 
 
 def compare(name, load, count):
@@ -195,7 +239,9 @@ def compare(name, load, count):
 def main():
     services = {"200-models": service.many_models, "scrape": service.scrape_during_backfill}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("parts", nargs="*", default=[*LOADS, *services], metavar="PART", help=", ".join([*LOADS, *services]))
+    parser.add_argument(
+        "parts", nargs="*", default=[*LOADS, *services], metavar="PART", help=", ".join([*LOADS, *services])
+    )
     parser.add_argument("--shrink", type=int, default=1, help="divides the rows")
     parser.add_argument("--cycles", type=int, default=360, help="360 make one audit period")
     options = parser.parse_args()

@@ -21,7 +21,9 @@ def printable(text: str) -> str:
 def format_value(value: float | None) -> str:
     if value is None:
         return "undefined"
-    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.2g}" if 0 < abs(value) < 0.001 else f"{value:.3f}"
+    if abs(value) > 1:
+        return f"{value:,.{0 if abs(value) >= 10 else 1}f}"
+    return f"{value:.2g}" if 0 < abs(value) < 0.001 else f"{value:.3f}"
 
 
 def format_count(count: float) -> str:

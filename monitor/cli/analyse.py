@@ -81,9 +81,10 @@ def tune(
 def _show_advice(advice: dict[str, Any], metrics: list[str]) -> None:
     heading(f"Thresholds over the {advice['window']} to {readable_time(advice['end'])}")
     marks = {advice["deployed"]["threshold"]: "deployed", advice["threshold"]: "advised"}
+    points = {one["threshold"]: one for one in (advice["deployed"], *advice["table"]) if one["threshold"] is not None}
     rows = (
-        [point["threshold"], *(format_value(point[name]) for name in metrics), marks.get(point["threshold"], "")]
-        for point in advice["table"]
+        [threshold, *(format_value(points[threshold][name]) for name in metrics), marks.get(threshold, "")]
+        for threshold in sorted(points, reverse=True)
     )
     table(["threshold", *metrics, ""], rows, left=0)
     pair = (advice, advice["deployed"])

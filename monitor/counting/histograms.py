@@ -21,6 +21,7 @@ from monitor.source.values import BLANK, FIRST_CLASS
 from monitor.times import merge_spans
 
 _EXACT_ROWS = 30_000
+_ONE_PIECE_ROWS = 500_000
 _SAMPLE_SPANS = 30
 _NEW_EDGES = 6000
 _ROUNDS = 6
@@ -45,8 +46,9 @@ def histograms(
     if total > _EXACT_ROWS:
         sample = reader.scores(_sample(scope, _EXACT_ROWS / total), of_class, {}, None, limit=3 * _EXACT_ROWS)
         edges = first_edges(_gather([sample], of_class, slots, {})[0])
-    # Without an index each piece would be a scan of its own.
-    pieces = _pieces(scope, math.ceil(total / ROWS_PER_STATEMENT) if reader.can_seek(scope.by_label) else 1)
+    # Without an index each piece would be a scan of its own. Pieces are read two at a time, so their number is even.
+    large = total > _ONE_PIECE_ROWS and reader.can_seek(scope.by_label)
+    pieces = _pieces(scope, 2 * math.ceil(total / ROWS_PER_STATEMENT / 2) if large else 1)
     for _ in range(_ROUNDS):
         fetch = partial(reader.scores, of_class=of_class, kept=kept, edges=edges)
         found = _gather(overlapped(fetch, pieces), of_class, slots, kept)
@@ -66,7 +68,7 @@ def _sample(scope: Scope, share: float) -> Scope:
 
 
 def _pieces(scope: Scope, count: int) -> list[Scope]:
-    cuts = np.unique(np.linspace(*scope.spans[0], max(count, 1) + 1).round().astype(int))
+    cuts = np.unique(np.linspace(*scope.spans[0], count + 1).round().astype(int))
     return [replace(scope, spans=[span]) for span in pairwise(cuts.tolist())]
 
 

@@ -86,7 +86,8 @@ def group(
             *(sa.func.coalesce(sa.func.sum(w), constant(0)) for w in (weight, weight * weight)),
         ]
     shown = [finish(column) if column.name.startswith("m_key_") else column for column in by]
-    columns, texts = database.arrays(sa.select(*shown, *aggregates).group_by(*by), len(segments))
+    statement = sa.select(*shown, *aggregates).group_by(*by).prefix_with(*database.dialect.many_groups)
+    columns, texts = database.arrays(statement, len(segments))
 
     values = iter(columns)
     decision, truth = np.divmod(next(values).astype(np.int64), 256)

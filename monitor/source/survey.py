@@ -6,12 +6,13 @@ from datetime import datetime
 import sqlalchemy as sa
 
 from monitor.errors import SchemaError
-from monitor.source.dialects.base import TEMPORAL, Kind
+from monitor.source.dialects.base import TEMPORAL
 from monitor.source.relation import Relation
 from monitor.source.schema import Schema
 from monitor.source.sql import Sql, Template, constant
 from monitor.source.timestamps import TimeColumn
 from monitor.source.values import FIRST_CLASS
+from monitor.times import DAY_MINUTES, minute_of
 
 
 @dataclass(frozen=True)
@@ -45,11 +46,12 @@ def unreadable_times(schema: Schema) -> dict[str, tuple[Relation, TimeColumn, Sq
 def survey(schema: Schema, now: datetime) -> Survey:
     unreadable, plain = {}, []
     for role, (relation, time, condition) in unreadable_times(schema).items():
+        if time.indexed and (irregular := time.is_irregular()) is not None and not _exists(relation, irregular):
+            plain.append(role)  # Then the index finds the few values that can be unreadable.
+            condition = sa.and_(Template("{0} IS NULL OR {0} < '1970-01-02'", time.column.sql), condition)
         unreadable[role] = int(relation.database.rows(relation.select(sa.func.count()).where(condition))[0][0])
         if unreadable[role] and not _exists(relation, Template("NOT {0}", time.is_unreadable())):
             _refuse(relation, role, time)
-        if time.indexed and (irregular := time.is_irregular()) is not None and not _exists(relation, irregular):
-            plain.append(role)
     return Survey(unreadable, plain, _newest_label(schema, now))
 
 
@@ -75,9 +77,11 @@ def _newest_label(schema: Schema, now: datetime) -> float | None:
     if not (time := schema.labeled_at):
         return None
     known = Template("NOT {0}", time.is_after(now))
-    if time.indexed and time.column.kind in (Kind.LOCAL_TIME, Kind.INSTANT):
-        statement = schema.labels.select(time.seconds).where(known).order_by(time.column.sql.desc()).limit(1)
-    else:
-        statement = schema.labels.select(sa.func.max(time.seconds)).where(known)
-    newest = schema.labels.database.rows(statement)
-    return float(newest[0][0]) if newest and newest[0][0] and newest[0][0] > 0 else None
+    everything = schema.labels.select(sa.func.max(time.seconds)).where(known)
+    for minutes in (60, 7 * DAY_MINUTES, None):  # Most tables have a recent label, and needn't be read whole.
+        recent = [time.within([(minute_of(now) - minutes, minute_of(now) + 1)])[1]] if minutes else []
+        if not recent or time.indexed or not schema.dialect.has_indexes:
+            newest = schema.labels.database.rows(everything.where(*recent))[0][0]
+            if newest and newest > 0:
+                return float(newest)
+    return None

@@ -26,14 +26,14 @@ models:
   fraud:
     table: payments
     threshold:
-      - {{value: 0.5}}
-      - {{value: 0.6, from: {deployed}}}
+      - {{value: 0.62}}
+      - {{value: 0.7, from: {deployed}}}
     segments: [country, model_version]
     rules:
       large_amount: amount > 800
       many_attempts: attempts >= 5
       new_device: new_device = 1
-    floors: {{precision: 0.7, recall: 0.7}}
+    floors: {{precision: 0.7, recall: 0.65}}
   fraud_shadow:
     table: payments
     columns: {{score: shadow_score}}

@@ -53,7 +53,7 @@ class Simulation:
         new = times > self._started - DEPLOYED_AGO
         # The trouble: a feature has broken in one country, and its honest payments look like fraud.
         broken = (times > self._started - TROUBLE_AGO) & (country == "br") & ~fraud
-        margin = np.where(fraud, 1.9 + 0.4 * new, -4.0) + 2.5 * broken + random.normal(0, 1.6, count)
+        margin = np.where(fraud, 1.9 + 0.4 * new, -4.0) + 3.0 * broken + random.normal(0, 1.6, count)
         shadow = np.where(fraud, 1.6, -3.8) + random.normal(0, 1.7, count)
         return {
             "label": fraud.astype(int),

@@ -22,7 +22,7 @@ from monitor.source.rows import Scope
 from monitor.text import format_count, format_estimate, suggest
 from monitor.times import format_time, readable_time, start_of
 
-_TABLE_ROWS = 16
+_TABLE_ROWS = 24
 
 
 def tune(model: Model, window: str, goal: Goal, now: datetime) -> dict[str, Any]:

@@ -37,7 +37,7 @@ def test_trino_counts_as_postgresql_does_on_both_workers_and_when_one_is_killed(
     cycles = Cycles(settings, settings.models["m"], None)
     cycles.run(NOW)
     assert results(cycles.status["windows"]["7d"]) == expected
-    ours = "SELECT query_id FROM system.runtime.queries WHERE query LIKE 'WITH m_rows%memory%'"
+    ours = "SELECT query_id FROM system.runtime.queries WHERE query LIKE '%WITH m_' || 'rows%memory%'"
     busy = trino.execute(
         f"SELECT node_id FROM system.runtime.tasks WHERE processed_input_rows > 0 AND query_id IN ({ours})"
     )
@@ -60,7 +60,10 @@ def test_trino_counts_as_postgresql_does_on_both_workers_and_when_one_is_killed(
     def kill_a_busy_worker():
         running = "SELECT node_id FROM system.runtime.tasks JOIN system.runtime.queries q USING (query_id)"
         wait_for(
-            lambda: ("worker2",) in trino.execute(f"{running} WHERE q.state = 'RUNNING' AND query LIKE 'WITH m_rows%'")
+            lambda: (
+                ("worker2",)
+                in trino.execute(f"{running} WHERE q.state = 'RUNNING' AND query LIKE '%WITH m_' || 'rows%'")
+            )
         )
         trino.nodes["worker2"].stop(signal.SIGKILL)
 

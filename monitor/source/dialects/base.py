@@ -62,6 +62,9 @@ class Dialect:
     most_ranges: ClassVar[int] = 100
     """How many separate time ranges one statement may hold."""
 
+    many_groups: ClassVar[tuple[str, ...]] = ()
+    """Hints that follow SELECT when a GROUP BY will have a large result."""
+
     text = "CAST({0} AS VARCHAR)"
     double = "CAST({0} AS DOUBLE)"
     integer = "CAST({0} AS BIGINT)"

@@ -26,6 +26,7 @@ _KINDS = {
 class MySQL(Dialect):
     has_indexes = True
     most_ranges = 1000
+    many_groups = ("SQL_BIG_RESULT",)  # Sorts, where a temporary table would spill to disk.
     text = "CONVERT({0} USING utf8mb4) COLLATE utf8mb4_bin"  # The default collations merge cat, Cat and cät.
     double = "{0} + 0e0"
     integer = "CAST({0} AS SIGNED)"

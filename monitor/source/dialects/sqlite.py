@@ -21,7 +21,7 @@ _SECONDS = "round((julianday({}) - 2440587.5) * 86400)"
 _NN = "[0-9][0-9]"
 # SQLite's own functions round fractions up and reject the offsets +02 and +0200, so they only get whole local times.
 _USUAL = (
-    f"WHEN {{0}} GLOB '????-??-???{_NN}:{_NN}:{_NN}' THEN {_SECONDS.format('{0}')}"
+    f"WHEN {{0}} GLOB '????????????????:??' THEN {_SECONDS.format('{0}')}"
     f" WHEN {{0}} GLOB '????-??-?????:??:??.{_NN * 3}' THEN {_SECONDS.format('substr({0}, 1, 19)')} + substr({{0}}, 20)"
 )
 _OFFSET = "trim(ltrim(substr({0}, 17), ':.0123456789'))"

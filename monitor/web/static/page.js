@@ -78,7 +78,7 @@ function overTime(box, { times, metrics, changes }) {
   const draw = (index) => {
     const { name, value, low, high, floor, ceiling, spans } = metrics[index];
     const limit = floor ?? ceiling;
-    const bound = (label) => ({ label, width: 0, value: short, points: { show: false } });
+    const bound = (label) => ({ label, class: "on-hover", width: 0, value: short, points: { show: false } });
     const alone = value.flatMap((one, at) => (one != null && value[at - 1] == null && value[at + 1] == null ? [at] : []));
     const top = name.endsWith("per_day") ? Infinity : 1;
     chart?.destroy();
@@ -89,8 +89,8 @@ function overTime(box, { times, metrics, changes }) {
         scales: { y: { range: (_, min, max) => (min == null ? [0, 1] : [Math.max(min - 0.03, 0), Math.min(max + 0.03, top)]) } },
         axes: [axis(undefined, { space: 70, values: (_, ticks, __, ___, step) => ticks.map((tick) => tickTime(tick, step)), size: 30 }), axis()],
         series: [
-          { label: "time", value: (_, seconds) => (seconds == null ? "" : iso(seconds).slice(0, 16)) },
-          { ...line(name, "blue"), points: { show: false, filter: () => alone } },
+          { label: "time", class: "on-hover", value: (_, seconds) => (seconds == null ? "" : iso(seconds).slice(0, 16)) },
+          { ...line(name.replaceAll("_", " "), "blue"), points: { show: false, filter: () => alone } },
           bound("low"),
           bound("high"),
           ...(limit == null ? [] : [line(floor == null ? "ceiling" : "floor", "red", DASHED)]),
@@ -142,7 +142,7 @@ function tradeoff(box, { recall, precision, threshold, chance, deployed }) {
     {
       scales: { x: { time: false, range: [0, 1] }, y: { range: [0, 1.02] } },
       axes: [axis("recall", { size: 30 }), axis("precision", { size: 40 })],
-      series: [{ label: "recall", value: short }, steps, line("chance", "quiet", DASHED)],
+      series: [{ label: "recall", class: "on-hover", value: short }, steps, line("chance", "quiet", DASHED)],
       hooks: { draw: [mark] },
     },
     [[0, ...recall], [precision[0], ...precision], [chance, ...recall.map(() => chance)]],
@@ -156,7 +156,7 @@ function thresholds(box, { threshold, precision, recall, f1, deployed }) {
     {
       scales: { x: { time: false }, y: { range: [0, 1.02] } },
       axes: [axis("threshold", { size: 30, space: 60, values: ticks }), axis(undefined, { size: 40 })],
-      series: [{ label: "threshold", value: short }, line("precision", "blue"), line("recall", "orange", DASHED), line("F1", "green", DOTTED)],
+      series: [{ label: "threshold", class: "on-hover", value: short }, line("precision", "blue"), line("recall", "orange", DASHED), line("F1", "green", DOTTED)],
       hooks: { draw: [(chart) => deployed.at != null && upright(chart, deployed.at, `deployed ${deployed.at}`)] },
     },
     [threshold, precision, recall, f1].map((series) => series.toReversed()),
