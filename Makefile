@@ -7,7 +7,8 @@ demo: .venv/.run  ## The daemon on a simulated fraud model
 	$(BIN)/monitor demo
 
 test: .venv/.dev  ## All tests; those that need a server that is not installed skip
-	$(BIN)/pytest -n 2 --dist loadgroup
+	$(BIN)/pytest -q -k trino  # Apart, since its cluster would starve the others of CPU.
+	$(BIN)/pytest -q -k 'not trino' -n 2
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

@@ -71,7 +71,8 @@ def _insert(source, load, first, last, start, seconds, labeled):
     score = f"CASE WHEN {positive} THEN sqrt({uniform}) * 0.8 ELSE {' * '.join([uniform] * 4)} * 0.9 END"
     columns = {"id": "n", "predicted_at": at, "score": score}
     columns["shop"] = (
-        f"CAST({whole.format(f'{uniform} * {load.segment_values}')} AS {'char' if load.engine == 'mariadb' else 'text'})"
+        f"CAST({whole.format(f'{uniform} * {load.segment_values}')} AS "
+        f"{'char' if load.engine == 'mariadb' else 'text'})"
     )
     if load.multiclass:
         label = f"substr('{''.join(CLASSES)}', 1 + n % 5, 1)"

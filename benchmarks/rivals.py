@@ -11,7 +11,8 @@ import sqlalchemy as sa
 from monitor.times import parse_duration
 
 _LATEST = (
-    "p LEFT JOIN (SELECT id, label, labeled_at, row_number() OVER (PARTITION BY id ORDER BY labeled_at DESC) AS place FROM l) l"
+    "p LEFT JOIN (SELECT id, label, labeled_at, row_number() OVER (PARTITION BY "
+    "id ORDER BY labeled_at DESC) AS place FROM l) l"
     " ON l.id = p.id AND place = 1"
 )
 _LOOKUP = (
@@ -20,7 +21,10 @@ _LOOKUP = (
 
 
 def _during(window, now):
-    return f"predicted_at >= '{now - parse_duration(window):%Y-%m-%d %H:%M:%S}' AND predicted_at < '{now:%Y-%m-%d %H:%M:%S}'"
+    return (
+        f"predicted_at >= '{now - parse_duration(window):%Y-%m-%d %H:%M:%S}' AND "
+        f"predicted_at < '{now:%Y-%m-%d %H:%M:%S}'"
+    )
 
 
 def _known(now):
@@ -55,7 +59,8 @@ def pandas_and_scikit_learn(url, windows, now, second_table, multiclass):
     from sklearn import metrics
 
     engine, now = sa.create_engine(url), datetime.fromisoformat(now).replace(tzinfo=None)
-    columns = f"predicted_at, shop, {'guess' if multiclass else 'score'}, {'id' if second_table else f'{_known(now)} AS label'}"
+    label = "id" if second_table else f"{_known(now)} AS label"
+    columns = f"predicted_at, shop, {'guess' if multiclass else 'score'}, {label}"
     frame = pd.read_sql(
         f"SELECT {columns} FROM p WHERE {_during(windows[-1], now)}", engine, parse_dates=["predicted_at"]
     )

@@ -46,13 +46,17 @@ def many_models(project, shrink, models=200, minutes=3):
             sample.value for sample in daemon.samples("monitor_cycles_total") if sample.labels["result"] != "success"
         )
         fewest = min(sample.value for sample in daemon.samples("monitor_cycles_total", result="success"))
-    return f"ready in {ready:.0f} s; then over {minutes} min {share:.0f}% of a core, {memory / 2**20:.0f} MiB, {missed:.0f} cycles missed, at least {fewest:.0f} run each"
+    return (
+        f"ready in {ready:.0f} s; then over {minutes} min {share:.0f}% of a core, {memory / 2**20:.0f} "
+        f"MiB, {missed:.0f} cycles missed, at least {fewest:.0f} run each"
+    )
 
 
 def scrape_during_backfill(project, shrink):
     _fill_until_the_future(project, Load(rows=10_000_000 // shrink))
     project.source.execute(
-        "CREATE TABLE recent AS SELECT *, id % 101 AS a, id % 103 AS b, id % 107 AS c FROM p ORDER BY predicted_at DESC LIMIT 100000"
+        "CREATE TABLE recent AS SELECT *, id % 101 AS a, id % 103 AS b, id % 107 AS c "
+        "FROM p ORDER BY predicted_at DESC LIMIT 100000"
     )
     project.configure(table="recent", segments=["a", "b", "c"], windows=["2h", "24h", "7d"], lookback="7d")
     with project.daemon() as daemon:
@@ -66,7 +70,10 @@ def scrape_during_backfill(project, shrink):
             if b'monitor_source_up{model="big"}' in content:
                 break
             time.sleep(0.01)
-    return f"{series:,} series, {len(seconds)} scrapes: median {median(seconds) * 1000:.0f} ms, p99 {quantiles(seconds, n=100, method='inclusive')[-1] * 1000:.0f} ms"
+    return (
+        f"{series:,} series, {len(seconds)} scrapes: median {median(seconds) * 1000:.0f} ms, p99 "
+        f"{quantiles(seconds, n=100, method='inclusive')[-1] * 1000:.0f} ms"
+    )
 
 
 def page(project):

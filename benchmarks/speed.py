@@ -77,7 +77,10 @@ def backfill(name, project, load):
         theirs, their_memory, output = timed([sys.executable, "-m", "benchmarks.rivals", json.dumps(arguments)])
         found = json.loads(output)
         rivals.require_agreement(status, found["counts"])
-        text += f"; pandas {theirs:.1f} s ({found['area_seconds']:.1f} s of it curve areas), {their_memory:.0f} MiB: {theirs / seconds:.1f}x"
+        text += (
+            f"; pandas {theirs:.1f} s ({found['area_seconds']:.1f} s of it curve areas), "
+            f"{their_memory:.0f} MiB: {theirs / seconds:.1f}x"
+        )
     report(name, text)
 
 
@@ -86,7 +89,8 @@ def rows_read(project):
     if project.source.kind != "postgresql":
         return float("nan")
     project.source.execute(
-        "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid()"
+        "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = "
+        "current_database() AND pid <> pg_backend_pid()"
     )
     time.sleep(0.5)
     tables, indexes = (
@@ -123,7 +127,10 @@ def cycles(name, project, load, count):
             theirs.append(time.perf_counter() - began)
     rivals.require_agreement(status, counts)
     ours, their_rows = (between - before) / count, (rows_read(project) - between) / 3
-    text = f"cycle {mean(seconds) * 1000:.0f} ms (slowest {max(seconds):.1f} s); exporter {median(theirs) * 1000:.0f} ms: {median(theirs) / mean(seconds):.1f}x"
+    text = (
+        f"cycle {mean(seconds) * 1000:.0f} ms (slowest {max(seconds):.1f} s); exporter "
+        f"{median(theirs) * 1000:.0f} ms: {median(theirs) / mean(seconds):.1f}x"
+    )
     report(
         name,
         text + (f"; rows read {ours:,.0f} against {their_rows:,.0f}: {their_rows / ours:.1f}x" if ours > 0 else ""),
@@ -164,7 +171,8 @@ def a_year_of_history(name, project, now):
     store.close()
     report(
         name,
-        f"store with a year of history {sum(file.stat().st_size for file in project.folder.glob('monitor.db*')) / 1e6:.0f} MB",
+        "store with a year of history "
+        f"{sum(file.stat().st_size for file in project.folder.glob('monitor.db*')) / 1e6:.0f} MB",
     )
 
 

@@ -21,14 +21,6 @@ def pytest_runtest_makereport(item, call):
     return report
 
 
-@pytest.hookimpl(tryfirst=True)
-def pytest_collection_modifyitems(items):
-    """One worker takes all the tests on Trino, so that the cluster starts once."""
-    for item in items:
-        if "trino" in item.nodeid:
-            item.add_marker(pytest.mark.xdist_group("trino"))
-
-
 def _need(module, extra):
     if not find_spec(module):
         raise NotInstalled(f"{module} is not installed: pip install {extra}")

@@ -62,7 +62,9 @@ class Database:
             with watchdog.deadline(limit, lambda: self.dialect.abort(driver, self.engine)) as aborted:
                 try:
                     self.dialect.begin(connection, self._timeout)
-                    return work(connection)
+                    result = work(connection)
+                    connection.rollback()  # Here, because it waits for the server too.
+                    return result
                 except Exception:
                     if not aborted.is_set():
                         raise

@@ -67,7 +67,8 @@ def test_a_file_as_people_save_it_reads_as_the_clean_one(read, saved):
 
 def test_all_errors_come_at_once_with_line_key_and_fix(errors):
     found = errors(
-        "source: postgresql://reader:${NO_SUCH_VARIABLE}@db/app\nintervall: 1m\nmodels:\n  m:\n    table: p\n    table: q\n"
+        "source: postgresql://reader:${NO_SUCH_VARIABLE}@db/app\nintervall: "
+        "1m\nmodels:\n  m:\n    table: p\n    table: q\n"
         "    treshold: 0.5\n    windows: [24, 90s]\n    floors:\n      recall: 0.6\n      precision: 80\n"
     )
     assert found == [
@@ -138,7 +139,8 @@ def test_a_whole_url_can_come_from_the_environment(read, monkeypatch):
 
 
 def test_models_can_share_keys_through_an_anchor(read):
-    content = "x-base: &base {table: p, threshold: 0.5}\nsource: sqlite:///a.db\nmodels:\n  a: *base\n  b: {<<: *base, threshold: 0.9}"
+    content = "x-base: &base {table: p, threshold: 0.5}\nsource: sqlite:///a.db\n"
+    content += "models:\n  a: *base\n  b: {<<: *base, threshold: 0.9}"
     assert [(model.table, model.single_threshold) for model in read(content).models.values()] == [
         ("p", 0.5),
         ("p", 0.9),

@@ -14,7 +14,8 @@ from tests.support.processes import wait_for
 from tests.support.project import COLUMNS, NOW, Project, counts
 
 FILL = """
-INSERT INTO big SELECT n, t, mod(n * 7919, 1000) / 1000.0, CASE WHEN mod(n, 11) > 0 THEN CAST(mod(n, 7) = 0 AS int) END, t, 's' || mod(n, 5)
+INSERT INTO big SELECT n, t, mod(n * 7919, 1000) / 1000.0,
+    CASE WHEN mod(n, 11) > 0 THEN CAST(mod(n, 7) = 0 AS int) END, t, 's' || mod(n, 5)
 FROM generate_series(1, 200000) n, LATERAL (SELECT timestamp '2026-03-01 12:00' - n * interval '1 s') AS times(t)
 """
 
