@@ -20,7 +20,7 @@ from monitor.errors import SourceError
 from monitor.notify.messages import compose
 from monitor.store.database import Store
 from monitor.store.history import history_row, prune, record_history, record_incidents
-from monitor.store.outbox import drop_strays, enqueue
+from monitor.store.outbox import enqueue, forward_strays
 from monitor.store.states import Claim, stored_models
 from monitor.times import format_time
 
@@ -137,7 +137,7 @@ class Cycles:
         def write(connection: sa.Connection) -> None:
             record_history(store, connection, history)
             record_incidents(store, connection, changes)
-            enqueue(connection, messages, now)
+            enqueue(connection, messages, self.settings.receiver_keys, now)
 
         self._commit(write, status=self.status)
         self.queued_messages = len(messages)
@@ -180,8 +180,8 @@ def tidy(settings: Settings, store: Store, configured: Collection[str], now: dat
     for name in stored_models(store) - set(configured):
         _retire(settings, store, name, now)
     prune(store, now, settings.retention)
-    for receiver, count in drop_strays(store, [receiver.name for receiver in settings.notify], now).items():
-        log.warning("%d messages wait for %s, which has left the config. They are kept for a week.", count, receiver)
+    if strays := forward_strays(store, settings.receiver_keys, now):
+        log.warning("%d messages wait for receivers that have left the config. They are kept for a week.", strays)
 
 
 def _retire(settings: Settings, store: Store, name: str, now: datetime) -> None:
@@ -191,7 +191,7 @@ def _retire(settings: Settings, store: Store, name: str, now: datetime) -> None:
     with claim.writing(state=sa.null(), status=sa.null()) as connection:
         claim.wipe(connection)
         record_incidents(store, connection, changes)
-        enqueue(connection, compose(settings, name, [], changes, {}, now), now)
+        enqueue(connection, compose(settings, name, [], changes, {}, now), settings.receiver_keys, now)
     log.info("%s: no longer in the config, so its alerts have ended and its counts are deleted", name)
 
 

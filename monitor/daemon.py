@@ -23,10 +23,11 @@ from monitor import watchdog
 from monitor.config.load import load
 from monitor.config.settings import MAX_MODELS, Settings
 from monitor.cycle import tidy
-from monitor.errors import ConfigError, MonitorError
+from monitor.errors import ConfigError, MonitorError, StoreError
 from monitor.logs import Fault
 from monitor.notify.courier import Courier
 from monitor.store.database import Store
+from monitor.store.outbox import forward_strays
 from monitor.store.ownership import Ownership
 from monitor.web.gauges import Families, join
 from monitor.web.server import Server
@@ -50,6 +51,7 @@ class Daemon:
         self._couriers: dict[str, Courier] = {}
         self._config_is_good, self._has_been_ready = True, False
         self._dealt_at = time.monotonic()
+        self._reloading = threading.Lock()
         self._store_fault = Fault("store")
         self._scheduler = BackgroundScheduler(
             timezone=UTC,
@@ -84,7 +86,7 @@ class Daemon:
             with suppress(Empty):
                 if signals.get(timeout=0.5) in (signal.SIGTERM, signal.SIGINT):
                     return self._shut_down()
-                self.reload()
+                threading.Thread(target=self.reload, daemon=True).start()  # It may wait for the store.
             offset, before = time.time() - time.monotonic(), offset
             if offset < before - 1:
                 log.warning("the clock went back by %.0fs", before - offset)
@@ -93,6 +95,10 @@ class Daemon:
                         job.modify(next_run_time=datetime.now(UTC))
 
     def reload(self) -> None:
+        with self._reloading:
+            self._reload()
+
+    def _reload(self) -> None:
         try:
             settings = load(self._path)
             for key in ("store", "listen", "tls"):
@@ -111,12 +117,14 @@ class Daemon:
         before = self._couriers
         for courier in before.values():
             courier.stop()
+        with suppress(StoreError):  # Before newer messages can overtake them. `_tidy` tries again.
+            forward_strays(self.store, settings.receiver_keys, datetime.now(UTC))
         self._couriers = {
-            receiver.name: Courier(receiver, settings, self.store, self._ownership.speaks_for, self._alerts)
+            receiver.key: Courier(receiver, settings, self.store, self._ownership.speaks_for, self._alerts)
             for receiver in settings.notify
         }
-        for name, courier in self._couriers.items():
-            courier.start(after=before.get(name))
+        for key, courier in self._couriers.items():
+            courier.start(after=before.get(key))
         self._schedule("deal", self._deal, self._lease / 4)
         self._schedule("tidy", self._tidy, timedelta(minutes=10), delay=timedelta(seconds=1))
 
@@ -209,8 +217,8 @@ class Daemon:
             "monitor_config_last_reload_successful", "0 while a refused config waits.", {}, self._config_is_good
         )
         families.add("monitor_replicas", "Daemons that share the store.", {}, self._ownership.replicas)
-        for name, courier in self._couriers.items():
-            labels = {"receiver": name}
+        for courier in self._couriers.values():
+            labels = {"receiver": courier.receiver.name}
             age = (datetime.now(UTC) - courier.oldest_at).total_seconds() if courier.oldest_at else 0
             families.add("monitor_notifications_waiting", "Messages in the outbox.", labels, courier.waiting)
             families.add("monitor_notification_wait_seconds", "The age of the oldest of them.", labels, age)

@@ -85,10 +85,11 @@ class Worker:
         return self._cycles
 
     def _note_success(self, cycles: Cycles, began: float) -> None:
+        self.alerts = cycles.alerts  # At once, or a resend could fire again what the outbox has just resolved.
         # The results are as of the cycle's start, so that is when they begin to age.
         fresh_until = began + FRESH_FOR_INTERVALS * self.model.interval.total_seconds()
         self._results = (result_gauges(self.model.name, cycles.status), fresh_until)
-        self.alerts, self._source_up, self._backfilled = cycles.alerts, True, 1
+        self._source_up, self._backfilled = True, 1
         self._last_success, self._seconds = cycles.last_cycle_at.timestamp(), time.monotonic() - began
         self._totals["success"] += 1
         for ledger in cycles.books.ledgers.values():

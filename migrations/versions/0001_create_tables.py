@@ -53,6 +53,7 @@ def upgrade() -> None:
         "monitor_outbox",
         sa.Column("id", sa.BigInteger().with_variant(sa.Integer, "sqlite"), primary_key=True),
         sa.Column("receiver", sa.Text, nullable=False),
+        sa.Column("peers", sa.JSON, nullable=False),
         sa.Column("model", sa.Text, nullable=False),
         sa.Column("created_at", instant, nullable=False),
         sa.Column("message", sa.JSON, nullable=False),

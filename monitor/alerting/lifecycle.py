@@ -23,15 +23,20 @@ class Timer(NamedTuple):
     since: datetime
     fired_at: datetime | None = None
     met_since: datetime | None = None
+    unjudged_since: datetime | None = None
 
 
 def step(timer: Timer | None, verdict: int, now: datetime, wait: timedelta, hold: timedelta) -> Timer | None:
     """The next state of one alert, or None if there is none. Without a verdict it neither fires nor resolves."""
+    if timer and timer.unjudged_since and now - timer.unjudged_since >= wait:
+        timer = None  # A pending alert outlasts a short gap in its verdicts, but not one as long as its wait.
     if verdict == BREACHED:
         since = min(timer.since, now) if timer else now  # `min`, in case the clock went back.
         return Timer(since, (timer and timer.fired_at) or (now if now - since >= wait else None))
-    if timer is None or verdict != MET:
-        return timer and timer._replace(met_since=None)
+    if timer is None:
+        return None
+    if verdict != MET:
+        return Timer(timer.since, timer.fired_at, None, None if timer.fired_at else timer.unjudged_since or now)
     met_since = min(timer.met_since or now, now)
     return timer._replace(met_since=met_since) if timer.fired_at and now - met_since < hold else None
 
@@ -101,8 +106,8 @@ def _ended(alert: Alert, state: str, now: datetime) -> Alert:
 
 def _retirement(alert: Alert) -> str:
     cause = (
-        "its floor was removed, or its value has left the lookback"
+        "its floor was removed or replaced, or its value has left the lookback"
         if "value" in alert["labels"]
-        else "its floor or its model was removed"
+        else "its floor or its model was removed or replaced"
     )
     return f"No longer watched, and not known to have recovered: {cause}. Last seen: {alert['summary']}"

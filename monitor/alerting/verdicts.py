@@ -28,21 +28,26 @@ class Verdicts(NamedTuple):
 
 
 def labelled_floors(model: Model) -> Iterator[tuple[Floor, Labels]]:
-    """Each floor with the labels that identify it. Its limit is not among them, so changing that keeps its alert."""
-    earlier: list[tuple[Labels, str | None]] = []
+    """Each floor with the labels that identify it.
+
+    Its limit is not among them, so changing that keeps its alert, unless another floor could watch the same thing.
+    """
+    subjects = []
     for floor in model.floors:
         named = {"segment": floor.segment, "class": floor.class_, "rule": floor.rule}
-        labels = {"metric": floor.metric, "window": model.window_of(floor)}
-        labels |= {key: value for key, value in named.items() if value}
-        # Floors that could watch the same thing are told apart by their place in the list.
-        clash = any(
-            labels == other and (value == floor.value or None in (value, floor.value)) for other, value in earlier
+        subjects.append(
+            {"metric": floor.metric, "window": model.window_of(floor)}
+            | {key: value for key, value in named.items() if value}
         )
-        earlier.append((labels, floor.value))
-        yield (
-            floor,
-            labels | ({"value": floor.value} if floor.value else {}) | ({"floor": str(len(earlier))} if clash else {}),
-        )
+    for index, (floor, labels) in enumerate(zip(model.floors, subjects, strict=True)):
+        alike = [
+            (place, other.limit)
+            for place, other in enumerate(model.floors)
+            if subjects[place] == labels and (other.value == floor.value or None in (other.value, floor.value))
+        ]
+        twins = sum(place < index and limit == floor.limit for place, limit in alike)
+        apart = {"floor": f"{floor.limit:g}" + "'" * twins} if len(alike) > 1 else {}
+        yield floor, labels | ({"value": floor.value} if floor.value else {}) | apart
 
 
 def watched(model: Model, floor: Floor, segments: SegmentNames) -> dict[int, Labels]:

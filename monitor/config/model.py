@@ -26,6 +26,7 @@ from monitor.config.fields import (
     refuse,
 )
 from monitor.config.floors import Floor
+from monitor.config.urls import SECRET_OPTION
 from monitor.scoring.counts import Layout
 from monitor.scoring.formulas import AREAS
 from monitor.scoring.reading import Rubric
@@ -188,6 +189,7 @@ class Model(Relation):
             rules=len(self.rules),
             guarded=self.partial_labels == "guard",
             by_label=self.window_by == "label",
+            assumes_unflagged=self.assume_negative_for == "unflagged",
             exact_intervals=self.intervals == "clopper-pearson",
             lag=self.lag,
         )
@@ -219,7 +221,9 @@ class Model(Relation):
     def fingerprint(self) -> str:
         """Changes when the counts must be rebuilt."""
         url = self.url
-        defining = (url.get_backend_name(), url.host, url.port, url.database, self.model_dump(include=_DEFINES_COUNTS))
+        options = sorted(item for item in url.query.items() if not SECRET_OPTION.search(item[0]))
+        where = (url.get_backend_name(), url.username, url.host, url.port, url.database, options)
+        defining = (where, self.model_dump(include=_DEFINES_COUNTS))
         return hashlib.sha256(repr(defining).encode()).hexdigest()
 
     @field_validator("floors")

@@ -1,5 +1,6 @@
 """The top level of the config: where to read, store, listen and notify."""
 
+import hashlib
 import re
 from collections import Counter
 from collections.abc import Iterator
@@ -8,7 +9,15 @@ from ipaddress import ip_address
 from typing import Annotated, Any, Literal, NamedTuple, Self
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    PlainValidator,
+    PrivateAttr,
+    field_validator,
+    model_validator,
+)
 
 from monitor.config.fields import (
     Duration,
@@ -85,6 +94,13 @@ class Receiver(Section):
     remind: Duration = timedelta(hours=12)
     timeout: Period = timedelta(seconds=10)
 
+    _key: str = PrivateAttr("")
+
+    @property
+    def key(self) -> str:
+        """What its messages wait under: its own name, or else a digest of its URL that is too short to reveal it."""
+        return self._key
+
     @property
     def kind(self) -> str:
         return next(kind for kind in RECEIVER_KINDS if getattr(self, kind))
@@ -141,6 +157,10 @@ class Settings(Section):
     notify: Annotated[tuple[Receiver, ...], OneOrMore, Field(max_length=100)] = ()
 
     @property
+    def receiver_keys(self) -> list[str]:
+        return [receiver.key for receiver in self.notify]
+
+    @property
     def base_url(self) -> str:
         """Where links in notifications point."""
         return (self.external_url or f"{'https' if self.tls else 'http'}://{self.listen}").rstrip("/")
@@ -148,14 +168,14 @@ class Settings(Section):
     @field_validator("notify")
     @classmethod
     def _name_receivers(cls, receivers: tuple[Receiver, ...]) -> tuple[Receiver, ...]:
-        """Names go by position and not by URL, so that a mended URL gets what was waiting for the broken one."""
         seen: Counter[str] = Counter()
         named = []
         for receiver in receivers:
-            seen[receiver.kind] += 1
-            named.append(
-                receiver.model_copy(update={"name": receiver.name or f"{receiver.kind}-{seen[receiver.kind]}"})
-            )
+            seen.update([receiver.kind, receiver.url])
+            digest = hashlib.sha256(f"{seen[receiver.url]} {receiver.url}".encode()).hexdigest()[:8]
+            copy = receiver.model_copy(update={"name": receiver.name or f"{receiver.kind}-{seen[receiver.kind]}"})
+            copy._key = f"{receiver.kind}:{receiver.name or digest}"
+            named.append(copy)
         return tuple(named)
 
     @model_validator(mode="after")

@@ -119,12 +119,15 @@ class Books:
         dated = (self.newest_label, *(ledger.newest_label for ledger in self.ledgers.values()))
         self.newest_label = max((seconds for seconds in dated if seconds and seconds <= now.timestamp()), default=None)
         if self.survey and any(ledger.met_irregular_time for ledger in self.ledgers.values()):
-            self.survey.plain.clear()
+            self._read_at["survey"] = 0
 
     def analyse(self, now: datetime) -> None:
         """Refreshes the curves that are due. They are no reason to fail a cycle whose counts are good."""
         model, end = self.model, self.model.end_at(now)
-        self.analyses = {window: self.analyses[window] for window in model.windows if window in self.analyses}
+        lag = model.lag.total_seconds()
+        self.analyses = {
+            window: one for window, one in self.analyses.items() if window in model.windows and one["lag"] == lag
+        }
         for window, minutes in model.window_minutes.items():
             span, rows = (end - minutes, end), self.main.rows(end - minutes, end)
             period = min(model.audit, max(minutes / _REFRESHES_PER_WINDOW, 10) * MINUTE)
@@ -137,7 +140,7 @@ class Books:
                     raise
                 log.warning("%s: no curves for the %s window: %s", model.name, window, error)
                 result = {"areas": {}, "curves": {}, "error": str(error)}
-            self._read_at[window] = now.timestamp()
+            self._read_at[window], result["lag"] = now.timestamp(), lag
             self.analyses_changed |= result != self.analyses.get(window)
             self.analyses[window] = result
 
@@ -159,10 +162,12 @@ class Books:
         if not self.survey or self._due("survey", now, self.model.audit, rows):
             self._reader = None
             self._release_slots(now)
-            self.survey = survey(self.reader.schema, now)
+            before, self.survey = self.survey, survey(self.reader.schema, now)
             self.newest_label, self._read_at["survey"] = self.survey.newest_label, now.timestamp()
             for ledger in self.ledgers.values():
                 ledger.met_irregular_time = False
+                if before and set(before.plain) - set(self.survey.plain):  # The audit has been passing over such rows.
+                    ledger.audit_everything_next()
         for role in ("predicted_at", "labeled_at"):
             if time := getattr(self.reader.schema, role):
                 surveyed = int(self._read_at["survey"] // 60) - self.model.overlap // MINUTE - 1

@@ -55,6 +55,9 @@ class Ledger:
     def complete(self) -> bool:
         return self.progress.counted[1] - self.progress.counted[0] >= self._model.counted_minutes
 
+    def audit_everything_next(self) -> None:
+        self.progress.cursor -= self._model.audit.total_seconds() + 1 if self.progress.cursor else 0
+
     def rows(self, start: int, end: int) -> float:
         return float(self.tally.total(start, end, 0)[: self._model.rubric.layout.width].sum())
 

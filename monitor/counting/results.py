@@ -7,7 +7,7 @@ import numpy as np
 
 from monitor.alerting.verdicts import SegmentNames
 from monitor.counting.books import Books
-from monitor.scoring.counts import INVALID_REASONS, Array, rows
+from monitor.scoring.counts import INVALID_REASONS, Array, rounded, rows
 from monitor.scoring.formulas import AREAS
 from monitor.scoring.notices import notices
 from monitor.scoring.reading import Reading
@@ -70,7 +70,7 @@ class Results:
             document["rule_set"] = {"f1": rule_set["f1"], "best_subset": rule_set["best_subset"]}
         if model.classes:
             matrix = model.rubric.layout.matrix(reading.confusion)[0, min(1, model.rubric.layout.planes - 1), :, :-1]
-            document["confusion"] = matrix.T.round(6).tolist()
+            document["confusion"] = rounded(matrix.T).tolist()
         return document
 
     def _entries(self, reading: Reading, slots: int | None = None) -> list[dict[str, Any]]:

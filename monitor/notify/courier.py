@@ -93,7 +93,7 @@ class Courier:
         messages = [
             {"link": link_to(self._settings, model), "alerts": firing}
             for model, alerts in self._alerts().items()
-            if model not in self._retries and (firing := firing_for(self.receiver, alerts))
+            if (firing := firing_for(self.receiver, alerts))
         ]
         if messages:
             self._attempt(lambda: alertmanager.send(self.receiver, self._settings, messages))
@@ -115,7 +115,7 @@ class Courier:
         return not self.waiting
 
     def _due(self) -> list[outbox.Queue]:
-        queues = [queue for queue in outbox.queues(self._store, self.receiver.name) if self._speaks_for(queue.model)]
+        queues = [queue for queue in outbox.queues(self._store, self.receiver.key) if self._speaks_for(queue.model)]
         self.waiting = sum(queue.length for queue in queues)
         self.oldest_at = min((queue.oldest_at for queue in queues), default=None)
         self._retries = {queue.model: self._retries[queue.model] for queue in queues if queue.model in self._retries}

@@ -32,11 +32,11 @@ def compose(
         firing = firing_for(receiver, active)
         news = [alert for alert in changes if receiver.wants(model, alert["severity"])]
         if news:
-            yield receiver.name, _message(settings, model, "change", news, firing, now)
-        elif firing and receiver.name not in told_at:  # A receiver that was added while the alerts were firing.
-            yield receiver.name, _message(settings, model, "change", firing, firing, now)
-        elif firing and _reminder_is_due(receiver, abs(now.timestamp() - told_at[receiver.name])):
-            yield receiver.name, _message(settings, model, "reminder", firing, firing, now)
+            yield receiver.key, _message(settings, model, "change", news, firing, now)
+        elif firing and receiver.key not in told_at:  # A receiver that was added while the alerts were firing.
+            yield receiver.key, _message(settings, model, "change", firing, firing, now)
+        elif firing and _reminder_is_due(receiver, abs(now.timestamp() - told_at[receiver.key])):
+            yield receiver.key, _message(settings, model, "reminder", firing, firing, now)
 
 
 def _reminder_is_due(receiver: Receiver, silent_seconds: float) -> bool:

@@ -58,8 +58,9 @@ class Layout:
         tp = np.diagonal(labeled, axis1=-2, axis2=-1)
         wrong = labeled * (1 - np.eye(self.classes))
         fp, fn = wrong.sum(-1), wrong.sum(-2)
-        # Rounding removes what subtracting sums of weights leaves of a zero.
-        tn = np.round(labeled.sum((-2, -1))[..., None] - tp - fp - fn, 9).clip(0)
+        total = labeled.sum((-2, -1))[..., None]
+        tn = total - tp - fp - fn
+        tn[tn < total * 1e-13] = 0  # What subtracting sums of weights leaves of a zero.
         invalid = np.broadcast_to(confusion[..., self.first_invalid :].sum(-1, keepdims=True), tp.shape)
         cells = [tp, fp, fn, tn, unlabeled, unlabeled.sum(-1, keepdims=True) - unlabeled, invalid]
         return np.moveaxis(np.stack(cells, axis=-1), -2, 0)
@@ -103,6 +104,12 @@ def ratio(top: Any, bottom: Any, otherwise: float = np.nan) -> Array:
     result: Array = np.full(np.broadcast(top, bottom).shape, otherwise, float)
     np.divide(top, bottom, out=result, where=np.asarray(bottom) > 0)
     return result
+
+
+def rounded(sums: Array) -> Array:
+    """To 11 significant digits. Weights are added in any order, and the last bits are noise."""
+    scale = 10 ** (10 - np.floor(np.log10(np.abs(sums).clip(1e-280)))).clip(0)
+    return np.asarray(np.round(sums * scale) / scale)
 
 
 def number(value: Any) -> float | None:

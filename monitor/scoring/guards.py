@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from monitor.scoring.counts import FLAGGED_UNLABELED, FN, FP, TN, TP, Array, ratio, sides
+from monitor.scoring.counts import FN, FP, TN, TP, Array, ratio, sides
 from monitor.scoring.intervals import wilson
 
 SETTLED_SHARE = 0.9
@@ -19,16 +19,21 @@ def unlabeled_sides(window: Array, traffic: Array) -> Array:
 
 
 def lopsided(traffic: Array) -> Array:
-    """One side's label coverage is over twice the other's, beyond chance."""
+    """One side's label coverage is over twice the other's, beyond chance in the slot or in the whole model."""
     low, high = wilson(*sides(traffic))
-    return np.asarray((low > _LOPSIDED * high[..., ::-1]).any(-1))
+    certain, shares = np.asarray((low > _LOPSIDED * high[..., ::-1]).any(-1)), coverage(traffic)
+    return np.asarray(certain | (certain[..., :1] & (shares > _LOPSIDED * shares[..., ::-1]).any(-1)))
 
 
-def only_positives(traffic: Array, lookback: Array) -> Array:
-    """Many rows are unlabeled, flagged ones among them, and no negative label is on record."""
-    labeled, unlabeled = (side.sum(-1) for side in sides(traffic))
-    many = (unlabeled >= _MANY_ROWS) & (unlabeled > _MANY_SHARE * (labeled + unlabeled))
-    mask: Array = many & (traffic[..., FLAGGED_UNLABELED] > 0) & (lookback[..., FP] + lookback[..., TN] == 0)
+def only_positives(traffic: Array, negatives: Array) -> Array:
+    """No negative label is on record, and many rows of the slot or the model are unlabeled, some of them flagged."""
+    labeled, unlabeled = sides(traffic)
+
+    def many(unlabeled: Array, labeled: Array) -> Array:
+        return np.asarray((unlabeled >= _MANY_ROWS) & (unlabeled > _MANY_SHARE * (labeled + unlabeled)))
+
+    lacking = many(unlabeled.sum(-1), labeled.sum(-1)) | many(unlabeled[..., 0], labeled[..., 0])
+    mask: Array = (lacking | lacking[..., :1]) & (unlabeled[..., 0] > 0) & (negatives == 0)
     return mask
 
 

@@ -24,6 +24,8 @@ def notices(reading: Reading, slot: int) -> list[str]:
 
 def _one_sided(reading: Reading, slot: int) -> str:
     flagged, unflagged = reading.unlabeled_sides[slot]
+    if reading.only_positives[slot] and reading.rubric.assumes_unflagged:
+        return f"No flagged row has a negative label, so precision and recall are undefined. {_SAMPLE}."
     if reading.only_positives[slot]:
         return (
             "Only positive labels are on record, so precision and recall are undefined. If no news means a negative, "

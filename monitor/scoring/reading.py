@@ -25,6 +25,8 @@ class Rubric:
     rules: int = 0
     guarded: bool = True
     by_label: bool = False
+    assumes_unflagged: bool = False
+    """Unlabeled rows are taken as negatives if they were not flagged, so a tn is no sign of a negative label."""
     exact_intervals: bool = False
     lag: timedelta = timedelta(0)
 
@@ -181,7 +183,8 @@ class Reading:
     @cached_property
     def only_positives(self) -> Array:
         lookback = rows(self.view(self.past.counts(0, self.past.depth)))[..., :1, :]
-        mask: Array = guards.only_positives(rows(self.view(self.traffic)), lookback)
+        negatives = lookback[..., FP] + lookback[..., TN] * (not self.rubric.assumes_unflagged)
+        mask: Array = guards.only_positives(rows(self.view(self.traffic)), negatives)
         return mask & (not self.rubric.layout.multiclass)
 
     @cached_property
@@ -190,8 +193,13 @@ class Reading:
         if not self.rubric.guarded:
             return dict.fromkeys(("nothing", "flagged", "both"), nowhere)
         both = self.unlabeled_sides.any(-1) | self.lopsided | self.only_positives
-        both[..., 1 : 1 + self.rubric.rules] |= both[..., :1]  # Rules are scored on the model's labels.
-        return {"nothing": nowhere, "flagged": self.unlabeled_sides[..., 0] | self.only_positives, "both": both}
+        flagged = self.unlabeled_sides[..., 0] | self.only_positives
+        if self.rubric.rules:
+            # Rules are scored on the model's labels. If those are one-sided, a rule's hits may lie on the other side.
+            rules, covered = slice(1, 1 + self.rubric.rules), guards.coverage(rows(self.view(self.traffic)))[..., 0]
+            both[..., rules] |= both[..., :1]
+            flagged[..., rules] |= both[..., :1] & ~(covered[..., rules] >= guards.SETTLED_SHARE * covered[..., :1])
+        return {"nothing": nowhere, "flagged": flagged, "both": both}
 
     @cached_property
     def _older(self) -> Array:

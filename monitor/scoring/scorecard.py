@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from monitor.scoring.counts import FLAGGED_UNLABELED, FP, INVALID, TP, Array, rows, weights
+from monitor.scoring.counts import FLAGGED_UNLABELED, FP, INVALID, TP, Array, rounded, rows, weights
 from monitor.scoring.formulas import AREAS, class_metrics, overall_metrics
 from monitor.scoring.reading import Reading
 
@@ -21,7 +21,7 @@ def count_fields(reading: Reading) -> list[dict[str, Any]]:
     if layout.multiclass and reading.of_class is None:
         names, labeled = ("correct", "wrong", *COUNTS[4:]), cells[:, [TP, FP]]
     others = np.stack([whole[:, FLAGGED_UNLABELED:INVALID].sum(1), whole[:, INVALID]], 1).astype(int).tolist()
-    first = (labeled.round(6) if layout.weighted else labeled.astype(int)).tolist()
+    first = (rounded(labeled) if layout.weighted else labeled.astype(int)).tolist()
     return [dict(zip(names, (*one, *other), strict=True)) for one, other in zip(first, others, strict=True)]
 
 

@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from monitor.scoring.counts import Array
+from monitor.scoring.counts import Array, rounded
 from monitor.times import DAY_MINUTES, HOUR_MINUTES, Span
 
 ENTRY = np.dtype([("minute", "<i4"), ("cell", "<u4"), ("value", "<f8")])
@@ -17,8 +17,7 @@ def entries_of(minute: Array, cell: Array, value: Array) -> Array:
     keys, inverse = np.unique((minute.astype(np.int64) << 32) | cell, return_inverse=True)
     entries = np.empty(len(keys), ENTRY)
     entries["minute"], entries["cell"] = keys >> 32, keys & 0xFFFFFFFF
-    # A database adds weights in any order. Rounding keeps the last bit from looking like a change.
-    entries["value"] = np.round(np.bincount(inverse, value, len(keys)), 9)
+    entries["value"] = rounded(np.bincount(inverse, value, len(keys)))  # Else the noise would look like a change.
     return entries.compress(entries["value"] != 0)
 
 

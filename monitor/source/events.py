@@ -44,10 +44,10 @@ def _each_label(reader: Reader, scope: Scope, wanted: dict[str, Sql]) -> sa.CTE:
         predictions = schema.predictions.select_during(schema.predicted_at, scope.spans, *columns).cte("m_predictions")
     packed = schema.labels.select(schema.label_id.label("m_id"), packed_label(schema, scope.now).label("m_packed"))
     labels = packed.where(schema.label_id.in_(ids)).cte("m_labels")
-    before = sa.func.lag(labels.c.m_packed).over(partition_by=labels.c.m_id, order_by=labels.c.m_packed)
+    before = sa.func.lag(labels.c.m_packed).over(partition_by=schema.id_keys(labels.c.m_id), order_by=labels.c.m_packed)
     ordered = sa.select(labels, before.label("m_before")).where(labels.c.m_packed.is_not(None)).cte("m_ordered")
     truth, seconds = unpack(schema, ordered.c.m_packed)
     minute = sa.func.coalesce(minute_at(schema, seconds), constant(0)) if scope.by_label else predictions.c.m_minute
     own = [minute.label("m_minute"), truth.label("m_truth"), seconds.label("m_labeled"), ordered.c.m_before]
-    joined = predictions.join(ordered, ordered.c.m_id == predictions.c.m_id)
+    joined = predictions.join(ordered, schema.same_id(ordered.c.m_id, predictions.c.m_id))
     return sa.select(*own, *(predictions.c[name] for name in wanted)).select_from(joined).cte("m_rows")

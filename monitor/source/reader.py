@@ -99,7 +99,13 @@ class Reader:
         source = self._arrived(since, now, counted, by_label).cte("m_arrived")
         came: Sql = minute_at(self.schema, source.c.m_labeled)
         # Seconds into the minute add up exactly, in whatever order the engine takes them.
-        digest: Sql = Template("{0} - {1} * 60 + 64 * {2} + 4096", source.c.m_labeled, came, source.c.m_truth)
+        digest: Sql = Template(
+            "{0} - {1} * 60 + 64 * ({2} + 1) * ({3} + 1)",
+            source.c.m_labeled,
+            came,
+            source.c.m_truth,
+            source.c.m_decision,
+        )
         keyed = sa.select(
             source.c.m_minute, came.label("m_came"), digest.label("m_digest"), source.c.m_labeled, source.c.m_irregular
         ).where(source.c.m_minute.is_not(None))
@@ -114,6 +120,7 @@ class Reader:
         time = schema.labeled_at if by_label else schema.predicted_at
         irregular = time.is_irregular()
         place = [time.minute.label("m_minute"), (constant(0) if irregular is None else irregular).label("m_irregular")]
+        place.append((constant(0) if by_label and self.model.labels else schema.decision).label("m_decision"))
         label = [schema.labeled_at.seconds.label("m_labeled"), schema.truth.label("m_truth")]
         known = Template("NOT {0}", schema.labeled_at.is_after(now))
         # Engines without indexes skip partitions by this. The others could be led to the wrong index by it.
@@ -127,5 +134,5 @@ class Reader:
         if by_label and not schema.label_id_indexed:
             placed = placed.where(id_.in_(labeled_ids(schema, spans)))
         labels, places = new.cte("m_new"), placed.cte("m_placed")
-        columns = (places.c.m_minute, places.c.m_irregular, labels.c.m_labeled, labels.c.m_truth)
-        return sa.select(*columns).select_from(labels.join(places, labels.c.m_id == places.c.m_id))
+        columns = (places.c.m_minute, places.c.m_irregular, places.c.m_decision, labels.c.m_labeled, labels.c.m_truth)
+        return sa.select(*columns).select_from(labels.join(places, schema.same_id(labels.c.m_id, places.c.m_id)))

@@ -79,10 +79,16 @@ class Relation:
     def _seeks(self, condition: Sql) -> bool:
         return self.database.seeks(self.select(sa.text("*")).where(condition))
 
-    def try_out(self, condition: Sql, *key: str) -> None:
+    def refusal(self, condition: Sql) -> SourceError | None:
         try:
             self.database.rows(self.select(sa.literal_column("1")).where(condition).limit(0))
         except SourceError as error:
+            self.database.run(lambda connection: None)  # Raises if it was the server and not the SQL.
+            return error
+        return None
+
+    def try_out(self, condition: Sql, *key: str) -> None:
+        if error := self.refusal(condition):
             self.problems.append(f"{self.place(*key)}: the database refuses this SQL. Correct it: {error}")
 
     def select(self, *columns: Any) -> sa.Select[Any]:

@@ -56,13 +56,18 @@ def _joined(schema: Schema, scope: Scope, columns: list[sa.Label[Any]]) -> sa.Se
     newest = sa.func.max(packed_label(schema, scope.now))
     source: sa.FromClause = predictions
     if schema.label_id_indexed:
-        lookup = schema.labels.select(newest).where(schema.label_id == predictions.c.m_id).scalar_subquery()
+        lookup = (
+            schema.labels.select(newest).where(schema.same_id(schema.label_id, predictions.c.m_id)).scalar_subquery()
+        )
         source = predictions = sa.select(predictions, lookup.label("m_packed")).cte("m_latest")
         packed = predictions.c.m_packed
     else:
         grouped = schema.labels.select(schema.label_id.label("m_id"), newest.label("m_packed"))
-        latest = grouped.where(schema.label_id.in_(ids)).group_by(schema.label_id).cte("m_latest")
-        source, packed = predictions.outerjoin(latest, latest.c.m_id == predictions.c.m_id), latest.c.m_packed
+        latest = grouped.where(schema.label_id.in_(ids)).group_by(*schema.id_keys(schema.label_id)).cte("m_latest")
+        source, packed = (
+            predictions.outerjoin(latest, schema.same_id(latest.c.m_id, predictions.c.m_id)),
+            latest.c.m_packed,
+        )
     truth, seconds = unpack(schema, packed)
     minute = minute_at(schema, seconds) if scope.by_label else predictions.c.m_minute
     own = [minute.label("m_minute"), truth.label("m_truth"), seconds.label("m_labeled")]

@@ -17,6 +17,9 @@ from monitor.source.values import FIRST_CLASS, LARGEST, Column
 NO_DECISION, NO_THRESHOLD = range(2)
 UNFLAGGED, FLAGGED = FIRST_CLASS, FIRST_CLASS + 1
 
+# PostgreSQL fails a statement in which a square underflows.
+_WEIGHT = "CASE WHEN {0} >= 1e-100 AND {0} < 1e15 THEN {0} WHEN {0} >= 0 AND {0} < 1 THEN 0 END"
+
 
 class Schema:
     def __init__(self, database: Database, model: Model) -> None:
@@ -40,12 +43,27 @@ class Schema:
         self.segments = [column(name) for name in model.segments]
         self.weight = None
         if names.weight:
-            self.weight = Template("CASE WHEN {0} >= 0 AND {0} < 1e15 THEN {0} END", column(names.weight).number())
+            self.weight = Template(_WEIGHT, column(names.weight).number())
         if model.labels:
             self.ids = ids = column(names.id), self.labels.column(label_names.id)
-            self.ids_are_alike = ids[0].kind is ids[1].kind or all(id_.kind in NUMERIC for id_ in ids)
-            self.prediction_id, self.label_id = (id_.sql if self.ids_are_alike else id_.text() for id_ in ids)
+            self.ids_are_alike = all(id_.kind in NUMERIC for id_ in ids) or (
+                ids[0].kind is ids[1].kind and self._can_join()
+            )
+            self.prediction_id, self.label_id = (id_.sql for id_ in ids) if self.ids_are_alike else _in_common_form(ids)
             self.label_id_indexed = self.ids_are_alike and self.labels.finds(ids[1])
+
+    def _can_join(self) -> bool:
+        """Types or collations that we take as one kind may still not compare."""
+        ids = self.labels.select(self.ids[1].sql).correlate(None)
+        return self.predictions.refusal(self.ids[0].sql.in_(ids)) is None
+
+    def id_keys(self, id_: Sql) -> list[Sql]:
+        """What tells ids apart. The column itself comes first, for its index, also where it takes aB for Ab."""
+        loose = self.dialect.folds_text and self.ids_are_alike and self.ids[0].kind is Kind.TEXT
+        return [id_, Template(self.dialect.text, id_)] if loose else [id_]
+
+    def same_id(self, one: Sql, other: Sql) -> Sql:
+        return sa.and_(*(left == right for left, right in zip(self.id_keys(one), self.id_keys(other), strict=True)))
 
     def _require_columns(self) -> None:
         model, names, require = self.model, self.model.columns, self.predictions.require
@@ -130,6 +148,13 @@ class Schema:
         highest = (sa.func.max if self.scores[0].kind is Kind.ANY else sa.func.greatest)(*scores)
         winner = case([(score, FIRST_CLASS + index) for index, score in enumerate(scores)], NO_DECISION, of=highest)
         return case([(sa.and_(*map(is_finite, scores)), winner)], NO_DECISION)
+
+
+def _in_common_form(ids: tuple[Column, Column]) -> list[Sql]:
+    kinds = {id_.kind for id_ in ids}
+    if kinds & {Kind.DECIMAL, Kind.SINGLE, Kind.DOUBLE}:  # 7.00 is the id 7.
+        return [id_.number() for id_ in ids]
+    return [sa.func.lower(id_.text()) if Kind.OTHER in kinds else id_.text() for id_ in ids]  # A UUID has no case.
 
 
 def is_finite(number: Sql) -> Sql:

@@ -65,7 +65,9 @@ def _exists(relation: Relation, condition: Sql) -> bool:
 
 
 def _refuse(relation: Relation, role: str, time: TimeColumn) -> None:
-    if found := examples(relation, time.column.text(), Template("NOT {0}", time.column.is_blank()), limit=1):
+    found = examples(relation, time.column.text(), Template("NOT {0}", time.column.is_blank()), limit=1)
+    # An "n/a" among labels that have no times is a bad row, and no sign of a format that we can't read.
+    if found and (role == "predicted_at" or any(map(str.isdigit, found[0] or ""))):
         raise SchemaError(
             f"{relation.place('columns', role)}: no value of {time.column.name} reads as a time; one is {found[0]!r}. "
             "A date such as 03/04/2026 could be March or April, so only ISO 8601 text (2026-03-04 10:00) and epoch "

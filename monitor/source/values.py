@@ -39,7 +39,10 @@ class Column:
             return self.dialect.parse_number(self.sql)
         if self.kind not in NUMERIC or (as_written and self.kind is Kind.SINGLE):
             return self.dialect.parse_number(self.text())
-        return self.sql if self.kind is Kind.DOUBLE else Template(self.dialect.double, self.sql)
+        double = self.sql if self.kind is Kind.DOUBLE else Template(self.dialect.double, self.sql)
+        if self.kind is Kind.DECIMAL:  # One that no double can hold would fail the statement.
+            return Template("CASE WHEN abs({0}) < 1e-300 THEN 0 WHEN abs({0}) < 1e300 THEN {1} END", self.sql, double)
+        return double
 
     def classify(self, spellings: Sequence[Sequence[str]]) -> Sql:
         """BLANK, UNKNOWN, or FIRST_CLASS plus the index of the spellings that the value is among."""
@@ -51,8 +54,8 @@ class Column:
         by_value: list[tuple[Sql, Sql | float]] = [(constant(value), code) for value, code in values.items()]
         if self.kind in NUMERIC:
             blank: Sql = self.sql.is_(None)
-            if self.kind in (Kind.SINGLE, Kind.DOUBLE):  # pandas writes a missing label as NaN.
-                blank = Template("{0} IS NULL OR NOT abs({0}) < {1}", self.sql, LARGEST)
+            if self.kind is not Kind.INTEGER:  # pandas writes a missing label as NaN.
+                blank = Template("{0} IS NULL OR lower({1}) = 'nan'", self.sql, self.text())
             return case(by_value, case([(blank, BLANK)], UNKNOWN), of=self.sql)
         by_word: list[tuple[Sql, Sql | float]] = [
             (sa.literal(word), code) for word, code in ({"": BLANK} | words).items()

@@ -19,13 +19,12 @@ class Queue(NamedTuple):
     oldest_at: datetime
 
 
-def enqueue(connection: sa.Connection, messages: Iterable[tuple[str, dict[str, Any]]], now: datetime) -> None:
-    rows = [
-        {"receiver": name, "model": message["model"], "created_at": now, "message": message}
-        for name, message in messages
-    ]
+def enqueue(
+    connection: sa.Connection, messages: Iterable[tuple[str, dict[str, Any]]], receivers: list[str], now: datetime
+) -> None:
+    rows = [{"receiver": key, "model": message["model"], "message": message} for key, message in messages]
     if rows:
-        connection.execute(outbox.insert(), rows)
+        connection.execute(outbox.insert().values(peers=receivers, created_at=now), rows)
 
 
 def queues(store: Store, receiver: str) -> list[Queue]:
@@ -47,10 +46,23 @@ def mark_delivered(store: Store, id_: int) -> None:
         connection.execute(outbox.delete().where(outbox.c.id == id_))
 
 
-def drop_strays(store: Store, receivers: list[str], now: datetime) -> dict[str, int]:
-    """Deletes week-old messages for receivers other than these, and counts those that are left."""
+def forward_strays(store: Store, receivers: list[str], now: datetime) -> int:
+    """Deals with messages whose receiver has left the config, and returns how many still have none.
+
+    If a new receiver of the same kind has come in its place, as when a URL is mended, that one gets them.
+    The others are deleted after a week.
+    """
     stray = outbox.c.receiver.not_in(receivers)
     with store.transaction() as connection:
         connection.execute(outbox.delete().where(stray, outbox.c.created_at < now - timedelta(days=7)))
-        left = sa.select(outbox.c.receiver, sa.func.count()).where(stray).group_by(outbox.c.receiver)
-        return dict(connection.execute(left).all())
+        left = 0
+        for id_, key, peers in connection.execute(
+            sa.select(outbox.c.id, outbox.c.receiver, outbox.c.peers).where(stray)
+        ).all():
+            kind = key.partition(":")[0]
+            gone = [peer for peer in peers if peer.startswith(kind) and peer not in receivers]
+            new = [receiver for receiver in receivers if receiver.startswith(kind) and receiver not in peers]
+            if heir := dict(zip(gone, new, strict=False)).get(key):
+                connection.execute(outbox.update().where(outbox.c.id == id_).values(receiver=heir, peers=receivers))
+            left += not heir
+        return left

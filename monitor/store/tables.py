@@ -80,6 +80,8 @@ outbox = sa.Table(
     metadata,
     sa.Column("id", sa.BigInteger().with_variant(sa.Integer, "sqlite"), primary_key=True),
     sa.Column("receiver", sa.Text, nullable=False),
+    # The keys of all the receivers at the time, which tell a later edit of the list from a change of one's URL.
+    sa.Column("peers", sa.JSON, nullable=False),
     sa.Column("model", sa.Text, nullable=False),
     sa.Column("created_at", Instant, nullable=False),
     sa.Column("message", sa.JSON, nullable=False),

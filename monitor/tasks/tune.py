@@ -11,7 +11,7 @@ from monitor.counting.histograms import histograms
 from monitor.counting.results import Results
 from monitor.errors import ConfigError, MonitorError
 from monitor.scoring.advice import Goal, Search, threshold_flagging
-from monitor.scoring.counts import FN, TP, Array, number, rows, weights
+from monitor.scoring.counts import FN, TP, Array, number, rounded, rows, weights
 from monitor.scoring.curves import Histogram
 from monitor.scoring.formulas import LOWER_IS_BETTER, class_metrics, formulas
 from monitor.scoring.intervals import interval
@@ -98,7 +98,7 @@ def _describe(counts: Array, reading: Reading, metrics: tuple[str, ...], goal: G
     hidden = np.array([reading.hidden(metric)[0] for metric in metrics])
     values = np.where(hidden, np.nan, table.values(counts, reading.days))
     low, high = interval(table.share(counts, reading.days), reading.rubric.exact_intervals)
-    cells = weights(counts)[:4].round(6) if reading.rubric.layout.weighted else rows(counts)[:4].astype(int)
+    cells = rounded(weights(counts)[:4]) if reading.rubric.layout.weighted else rows(counts)[:4].astype(int)
     return {
         **dict(zip(CELLS, cells.tolist(), strict=True)),
         **dict(zip(metrics, map(number, values), strict=True)),

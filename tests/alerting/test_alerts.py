@@ -16,7 +16,8 @@ DEGRADED = "ClassifierDegraded"
     [
         ("xxx....", "ppfff  "),
         ("xx.xxx", "pp ppf"),
-        ("x???x", "ppppf"),
+        ("x?x", "ppf"),
+        ("x???xxx", "ppp ppf"),
         ("xxx????", "ppfffff"),
         ("xxx..?...", "ppffffff "),
         ("xxx..x...", "ppffffff "),
@@ -111,6 +112,23 @@ def test_a_changed_limit_keeps_its_alert(watched, inbox):
     first = watched.cycle()["alerts"]
     second = watched.configure(floors={"precision": 0.7}).cycle(minutes=1)["alerts"]
     assert ([alert["id"] for alert in second], second[0]["floor"], len(inbox.messages)) == ([first[0]["id"]], 0.7, 1)
+
+
+def test_removing_one_of_two_floors_on_a_metric_is_no_recovery(watched, inbox):
+    watched.source.add(35, 0.9, 1).add(15, 0.9, 0)
+    floors = [{"metric": "precision", "min": limit} for limit in (0.8, 0.5)]
+    watched.configure(floors=floors).cycle()
+    watched.configure(floors=[{"metric": "recall", "min": 0.1}, *floors]).cycle(minutes=1)
+    assert inbox.states() == ["firing"]
+    watched.configure(floors=floors[1:]).cycle(minutes=2)
+    assert inbox.states() == ["firing", "retired"]
+
+
+def test_the_scale_of_weights_changes_nothing(project):
+    project.source.create(columns=COLUMNS | {"w": "double"}).add(75, 0.9, 1, w=1e-7).add(25, 0.9, 0, w=1e-7)
+    status = project.configure(columns={"weight": "w"}, floors={"precision": 0.8}).cycle()
+    assert (status["windows"]["24h"]["tp"], firing(status, DEGRADED)) == (7.5e-6, [])
+    assert status["windows"]["24h"]["intervals"]["precision"] == pytest.approx([0.657, 0.825], abs=0.001)
 
 
 def test_ceilings_rules_and_two_floors_on_one_metric(watched):

@@ -91,3 +91,21 @@ def test_scattered_labels_cost_no_scan_with_indexes_and_two_without(project_on, 
     assert books.present(NOW).counts(0, 43200)[0, 0, 3] == 100
     assert sum("Seq Scan" in line for line in scans) == (0 if indexed else 2)
     assert indexed or not any("Nested" in line for line in scans)
+
+
+def test_corrections_that_cancel_out_in_total_are_still_seen(project, recounted):
+    labeled = {"at": ago(days=3), "labeled_at": ago(seconds=10)}
+    project.source.create().add(1, 0.9, 1, **labeled).add(1, 0.1, 0, **labeled)
+    books = Books(project.configure(audit="3650d").settings().models["m"])
+    books.update(NOW)
+    project.source.execute("UPDATE p SET label = 1 - label")
+    books.update(NOW + timedelta(minutes=1))
+    assert books.present(NOW).counts(0, 43200)[0, 0, :6].tolist() == [0, 1, 0, 1, 0, 0]
+
+
+def test_backdated_rows_in_a_new_time_format_are_found_within_the_audit(project, recounted):
+    project.source.create(indexed=["predicted_at", "labeled_at"]).add(1, 0.9, 1)
+    project.configure(audit="9m", windows=["30d"]).cycle()
+    for day in range(1, 30):
+        project.source.add(1, 0.9, 1, int(ago(days=day).timestamp()))
+    assert [project.window(minutes=minutes)["tp"] for minutes in range(1, 10)][-1] == 30

@@ -174,3 +174,11 @@ def test_one_sided_labels_get_no_advice_below_the_threshold(project):
     advice = tune(project, "--fp-cost", "1", "--fn-cost", "100")
     assert (advice["threshold"], advice["recall"], min(row["threshold"] for row in advice["table"])) == (0.5, None, 0.5)
     assert "can't be judged" in advice["notices"][0]
+
+
+def test_curves_move_with_the_maturity(project):
+    project.source.create().add(3000, 0.9, 1).add(3000, 0.1, 0).add(500, 0.1, 1, ago(hours=80)).add(
+        5000, 0.9, 0, ago(hours=80)
+    )
+    assert project.configure().window()["roc_auc"] == 1
+    assert project.configure(maturity="3d").window(minutes=1)["roc_auc"] == 0

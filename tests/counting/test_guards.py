@@ -98,3 +98,21 @@ def test_slow_labels_that_ignore_the_outcome_still_give_a_verdict(project):
             )
     status = project.configure(floors={"precision": 0.75}).cycle()
     assert (firing(status), firing(status, "ClassifierDegraded")) == (["precision"], ["precision"])
+
+
+def test_assumed_negatives_do_not_vouch_for_flagged_rows(project):
+    at = ago(hours=30)
+    project.source.create().add(20, 0.9, 1, at).add(200, 0.9, None, at).add(20, 0.1, 1, at).add(5000, 0.1, None, at)
+    assert project.configure(assume_negative_after="1d", assume_negative_for="unflagged").window()["precision"] is None
+
+
+def test_a_small_segment_shares_the_models_guard(project):
+    source = project.source.create(columns=COLUMNS | {"shop": "text"})
+    source.add(35, 0.9, 1, shop="small").add(15, 0.9, None, shop="small").add(500, 0.9, None, shop="big")
+    assert project.configure(segments=["shop"]).window()["segments"]["shop"]["small"]["precision"] is None
+
+
+def test_a_rule_whose_hits_were_not_reviewed_has_no_precision(project):
+    project.source.create().add(50, 0.9, 1).add(50, 0.9, 0).add(5000, 0.1, None)
+    rules = project.configure(rules={"wide": "score > 0", "narrow": "score > 0.8"}).window()["rules"]
+    assert (rules["wide"]["precision"], rules["narrow"]["precision"]) == (None, 0.5)

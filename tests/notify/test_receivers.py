@@ -78,6 +78,17 @@ def test_refused_messages_wait_in_order_and_a_dead_receiver_holds_up_no_other(fa
     assert [body for _, _, body in inbox.requests[2:]] == [body for _, _, body in inbox.requests[:2]]
 
 
+def test_editing_the_list_of_receivers_misroutes_nothing(failing, inbox):
+    chat, pager = (
+        {"webhook": f"{inbox.url}/chat", "severity": "warning"},
+        {"webhook": f"{inbox.url}/pager", "severity": "critical"},
+    )
+    inbox.statuses = [500, 500]
+    failing(chat, pager).refusal(exit_status=1)
+    failing(pager).cycle(minutes=1)
+    assert [(path, json.loads(body)["severity"]) for path, _, body in inbox.requests] == [("/pager", "critical")]
+
+
 def test_users_text_stays_text_in_chat(failing, inbox, monkeypatch):
     slack = type(apprise.Apprise.instantiate("slack://T1/B2/C3"))
     monkeypatch.setattr(slack, "webhook_url", inbox.url)

@@ -166,3 +166,45 @@ def test_missing_columns_are_all_named_with_their_lines(anywhere):
 def test_a_missing_table_is_named_with_its_neighbours(anywhere):
     anywhere.source.create("predictions")
     assert "Did you mean 'predictions'?" in anywhere.configure(table="prediction").refusal()
+
+
+@pytest.mark.parametrize("indexed", [(), ("id",)])
+def test_text_ids_that_differ_in_case_are_different(anywhere, indexed):
+    source = anywhere.source.create(columns={"id": "text", "predicted_at": "time", "score": "double"})
+    source.create("l", {"id": "text", "label": "int"}, indexed)
+    source.add(1, 0.9, None, id="aB").add(1, 0.9, None, id="Ab").insert(
+        "l", [{"id": "aB", "label": 1}, {"id": "Ab", "label": 0}]
+    )
+    assert counts(anywhere.configure(labels={"table": "l"}).window()) == {"tp": 1, "fp": 1}
+
+
+UUID = "a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11"
+
+
+@pytest.mark.parametrize(
+    ("engine", "ours", "theirs"),
+    [
+        ("postgresql", ("uuid", UUID), ("char(36)", UUID.upper())),
+        ("postgresql", ("numeric(9, 2)", "7"), ("text", "7")),
+        ("postgresql", ("bigint", "7"), ("text", "7")),
+        ("mariadb", ("varchar(9) COLLATE utf8mb4_general_ci", "x"), ("varchar(9) COLLATE utf8mb4_unicode_ci", "x")),
+    ],
+)
+def test_ids_of_unlike_types_still_join(project_on, engine, ours, theirs):
+    project = project_on(engine)
+    project.source.execute(
+        f"CREATE TABLE p (id {ours[0]}, predicted_at timestamp, score real)",
+        f"CREATE TABLE l (id {theirs[0]}, label int, labeled_at timestamp)",
+        f"INSERT INTO p VALUES ('{ours[1]}', '2026-03-01 10:00', 0.9)",
+        f"INSERT INTO l VALUES ('{theirs[1]}', 1, '2026-03-01 11:00')",
+    )
+    assert counts(project.configure(labels={"table": "l"}).window()) == {"tp": 1}
+
+
+def test_numbers_that_no_double_holds_stop_no_cycle(project_on):
+    project = project_on("postgresql")
+    project.source.execute(
+        "CREATE TABLE p (predicted_at timestamp DEFAULT '2026-03-01 10:00', score numeric, label numeric, w float8)",
+        "INSERT INTO p (score, label, w) VALUES (1e400, 1, 1), (1e-400, 0, 1), (0.9, 1, 1e-200), (0.9, 'NaN', 1)",
+    )
+    assert counts(project.configure(columns={"weight": "w"}).window()) == {"tn": 1, "unlabeled": 1, "invalid": 1}

@@ -33,7 +33,7 @@ NUMERIC = (Kind.INTEGER, Kind.DECIMAL, Kind.SINGLE, Kind.DOUBLE)
 TEMPORAL = (Kind.DATE, Kind.LOCAL_TIME, Kind.INSTANT)
 
 # Digits are limited so that a cast can neither overflow nor underflow, which would fail the whole statement.
-_NUMBER = r"^[+-]?([0-9]{1,25}([.][0-9]{0,40})?|[.][0-9]{1,40})([eE][+-]?0*([0-9]{1,2}|[12][0-7][0-9]))?$"
+_NUMBER = r"^[+-]?([0-9]{1,25}([.][0-9]{0,40})?|[.][0-9]{1,40})([eE][+-]?0*(1?[0-9]{1,2}|2[0-7][0-9]))?$"
 _DAY = (
     "((19|2[0-9])[0-9]{2}-((0[1-9]|1[0-2])-(0[1-9]|1[0-9]|2[0-8])|(0[13-9]|1[0-2])-(29|30)|(0[13578]|1[02])-31)"
     "|(19|2[0-9])(0[48]|[2468][048]|[13579][26])-02-29|2000-02-29)"
@@ -59,6 +59,8 @@ class Dialect:
     extra: ClassVar[str] = ""
     """The packaging extra that installs the driver, if it is not always installed."""
     has_indexes: ClassVar[bool] = False
+    folds_text: ClassVar[bool] = False
+    """Whether `=` may take different texts as equal."""
     most_ranges: ClassVar[int] = 100
     """How many separate time ranges one statement may hold."""
 

@@ -25,6 +25,7 @@ _KINDS = {
 
 class MySQL(Dialect):
     has_indexes = True
+    folds_text = True
     most_ranges = 1000
     many_groups = ("SQL_BIG_RESULT",)  # Sorts, where a temporary table would spill to disk.
     text = "CONVERT({0} USING utf8mb4) COLLATE utf8mb4_bin"  # The default collations merge cat, Cat and cät.
@@ -59,7 +60,7 @@ class MySQL(Dialect):
         return _KINDS.get(column[1], Kind.OTHER)
 
     def seeks(self, connection: sa.Connection, statement: str) -> bool:
-        plan = connection.exec_driver_sql(f"EXPLAIN {statement}").mappings()
+        plan = connection.exec_driver_sql(f"EXPLAIN FORMAT=TRADITIONAL {statement}").mappings()
         return any(step["type"] in ("range", "ref", "const") or "const" in (step["Extra"] or "") for step in plan)
 
     def bin(self, score: Sql, edges: list[float]) -> Sql:

@@ -10,7 +10,7 @@ from monitor.watchdog import abort_postgresql
 _KINDS = {
     16: Kind.BOOLEAN,
     **dict.fromkeys((20, 21, 23), Kind.INTEGER),
-    **dict.fromkeys((25, 1043), Kind.TEXT),
+    **dict.fromkeys((25, 1042, 1043), Kind.TEXT),
     700: Kind.SINGLE,
     701: Kind.DOUBLE,
     1082: Kind.DATE,
