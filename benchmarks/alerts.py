@@ -55,13 +55,17 @@ def simulate(metric, traffic, days, seed, fall_to=None):
     hit = random.random(count) < (level / (2 - level) if metric == "f1" else level)
     miss = {"precision": FP, "recall": FN}.get(metric) or random.choice([FP, FN], count)
     cell = np.where(hit, TP, miss)
+    if metric == "recall" and traffic.delay:  # With no negative label at all, the guard would hide the metric.
+        minute, rows, cell, count = np.tile(minute, 2), np.tile(rows, 2), np.append(cell, np.full(count, TN)), 2 * count
     delay = np.where(
-        cell == FP, traffic.delay, traffic.delay if traffic.positive_delay is None else traffic.positive_delay
+        np.isin(cell, (FP, TN)),
+        traffic.delay,
+        traffic.delay if traffic.positive_delay is None else traffic.positive_delay,
     )
     known = minute + 1 + (random.exponential(1, count) * delay).astype(int)
 
     late = known > minute + 1
-    waiting = np.where(cell == FN, UNFLAGGED, FLAGGED)[late]
+    waiting = np.where(np.isin(cell, (FN, TN)), UNFLAGGED, FLAGGED)[late]
     parts = [
         (minute, known, cell, rows),
         (minute[late], minute[late], waiting, rows[late]),

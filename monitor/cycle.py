@@ -91,25 +91,14 @@ class Cycles:
 
     def _describe(self, results: Results, now: datetime) -> dict[str, Any]:
         model, books = self.model, self.books
-        unreadable = books.survey.unreadable if books.survey else {}
-        notices = [
-            f"{count:,} rows have a {role} that is not a readable time. `monitor check` shows examples."
-            for role, count in unreadable.items()
-            if count
-        ]
-        notices += [
-            f"A floor names {floor.segment} = {floor.value}, which no row in the lookback has."
-            for floor in model.floors
-            if floor.segment and floor.value is not None and floor.value not in results.segments[floor.segment].values()
-        ]
         return {
             "evaluated_at": format_time(now.replace(microsecond=0)),
             "interval_seconds": model.interval.total_seconds(),
             "error": None,
             "threshold": model.threshold_at(now),
             "newest_label_age_seconds": books.newest_label and round(now.timestamp() - books.newest_label, 3),
-            "unreadable_times": unreadable,
-            "notices": notices,
+            "unreadable_times": books.survey.unreadable if books.survey else {},
+            "notices": results.notices(),
             "main_window": model.window_of(model.floors[0] if model.floors else None),
             "floors": [
                 {"labels": labels, "min": floor.min, "max": floor.max} for floor, labels in labelled_floors(model)

@@ -12,6 +12,7 @@ from monitor.config.floors import Floor
 from monitor.config.load import load
 from monitor.config.model import Model
 from monitor.config.settings import Receiver, Settings
+from tests.support.processes import make_certificate
 
 ROOT = Path(__file__).parents[1]
 PAGES = {path.name: path.read_text(encoding="utf-8") for path in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))}
@@ -25,8 +26,9 @@ SOURCE, MODEL = "source: sqlite:///a.db\n", "models:\n  m:\n    table: p\n"
 def test_every_example_config_loads(page, block, tmp_path, monkeypatch):
     for name in re.findall(r"\$\{(\w+)\}", block):
         monkeypatch.setenv(name, "T1/B2/C3" if "SLACK" in name else "example-secret")
-    for name in ("cert.pem", "key.pem", "token"):
-        (tmp_path / name).write_text("example-secret")
+    if "tls:" in block:
+        make_certificate(tmp_path)
+        (tmp_path / "token").write_text("example-secret")
     if page == "recipes.md":
         block = SOURCE + "models:\n" + textwrap.indent(block, "  ")
     elif page == "configuration.md":

@@ -22,12 +22,11 @@ from monitor.alerting.verdicts import (
 )
 from monitor.config.floors import Floor
 from monitor.config.model import Model
-from monitor.scoring.counts import INVALID, INVALID_REASONS, rows
+from monitor.scoring.notices import MOST_INVALID, invalid_rows, invalid_share
 from monitor.scoring.reading import Reading
 
 FAILURES_UNTIL_DOWN = 3
 UNMEASURED_AFTER = timedelta(hours=1)
-_MOST_INVALID = 0.05
 _INVALID_HOLD = timedelta(minutes=15)
 
 
@@ -94,13 +93,9 @@ def _unmeasured(labels: Labels, verdict: int, reason: Callable[[], str]) -> Find
 
 
 def _invalid_rows(readings: dict[str, Reading]) -> Finding:
-    cells = {window: rows(reading.counts)[0] for window, reading in readings.items()}
-    shares = {window: counts[INVALID] / max(counts.sum(), 1) for window, counts in cells.items()}
-    worst = max(shares, key=shares.__getitem__)
-    labels = {"reason": "invalid_rows"}
-    if shares[worst] <= _MOST_INVALID:
-        return Finding(UNMEASURED, labels, MET, _says("Few rows are invalid now."), hold=_INVALID_HOLD)
-    by_reason = zip(INVALID_REASONS, rows(readings[worst].confusion)[0, -len(INVALID_REASONS) :], strict=True)
-    reasons = ", ".join(f"{count:,.0f} without a usable {reason}" for reason, count in by_reason if count)
-    summary = f"{shares[worst]:.0%} of the rows over {worst} are invalid: {reasons}. `monitor check` shows examples."
-    return Finding(UNMEASURED, labels, BREACHED, _says(summary), hold=_INVALID_HOLD)
+    window = max(readings, key=lambda window: invalid_share(readings[window])[0])
+    many = invalid_share(readings[window])[0] > MOST_INVALID
+    summary = f"Over {window}, {invalid_rows(readings[window], 0)}" if many else "Few rows are invalid now."
+    return Finding(
+        UNMEASURED, {"reason": "invalid_rows"}, BREACHED if many else MET, _says(summary), hold=_INVALID_HOLD
+    )

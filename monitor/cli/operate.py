@@ -136,18 +136,25 @@ def check(path: Path, now: datetime | None) -> None:
     from monitor.store.database import Store
     from monitor.tasks.check import diagnose
 
-    settings, errors = load(path), []
+    settings, errors, is_clean = load(path), [], True
     try:
         Store(settings.store).check()
     except MonitorError as error:
         errors.append(error)
     for name, model in settings.models.items():
         try:
-            _show_diagnosis(name, diagnose(model, now or datetime.now(UTC)))
+            _show_diagnosis(name, found := diagnose(model, now or datetime.now(UTC)))
+            is_clean &= not (found.advice or found.warnings or any(one["notices"] for one in found.windows.values()))
         except MonitorError as error:
             errors.append(error)
     _fail_with(errors)
-    say(f"{path} is ready to run.", "green")
+    say(
+        *(
+            (f"{path} is ready to run.", "green")
+            if is_clean
+            else (f"{path} can run, but see the notes above.", "yellow")
+        )
+    )
 
 
 def _show_diagnosis(name: str, found: "Diagnosis") -> None:
@@ -171,10 +178,14 @@ def _show_diagnosis(name: str, found: "Diagnosis") -> None:
     )
     table(["bad rows", "column", "examples", "rows"], bad, left=3)
     table(
-        ["label delay", "labels", "half within", "95% within"],
+        ["label delay, rounded up", "labels", "half within", "95% within"],
         ([outcome, f"{count:,}", *times] for outcome, count, *times in found.delays),
     )
-    views.show_windows(found.windows)
+    # The advice rests on more rows than a window's own, so it takes that one's place.
+    views.show_windows(found.windows, quiet_about="`maturity: " if found.advice else None)
+    for warning in found.warnings:
+        say(warning, "yellow", "  ")
+        say()
     if found.advice:
         say(f"{found.advice.reason} Set `{found.advice.key}: {found.advice.value}`.", "yellow", "  ")
         say()

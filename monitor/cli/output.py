@@ -31,16 +31,24 @@ def say(text: str = "", colour: str | None = None, indent: str = "") -> None:
 
 def table(headers: Sequence[str], rows: Iterable[Sequence[object]], left: int = 1) -> None:
     """The first `left` columns hold words, and the others numbers."""
-    from tabulate import tabulate
+    import tabulate
 
+    tabulate.MIN_PADDING = 0
     cells = [[printable(str(cell)) for cell in row] for row in rows]
-    if cells:
-        align = ["left" if index < left else "right" for index in range(len(headers))]
-        click.echo(
-            "".join(
-                f"  {line}\n" for line in tabulate(cells, headers, colalign=align, disable_numparse=True).splitlines()
-            )
-        )
+    if not cells:
+        return
+    titles = ["\n".join(map(printable, header.split("\n"))) for header in headers]
+    room = shutil.get_terminal_size().columns - 2 if sys.stdout.isatty() else sys.maxsize
+    for shown in range(len(headers), 0, -1):  # A row that wraps is unreadable, so the last columns give way.
+        align = ["left" if index < left else "right" for index in range(shown)]
+        lines = tabulate.tabulate(
+            [row[:shown] for row in cells], titles[:shown], colalign=align, disable_numparse=True
+        ).splitlines()
+        if max(map(len, lines)) <= room or shown <= left + 1:
+            break
+    if shown < len(headers):
+        lines.append(f"(A wider terminal shows {len(headers) - shown} more columns.)")
+    click.echo("".join(f"  {line}\n" for line in lines))
 
 
 @contextmanager

@@ -85,7 +85,7 @@ def history(
         named = (
             (
                 [
-                    readable_time(row["evaluated_at"]),
+                    readable_time(row["evaluated_at"]).removesuffix(" UTC"),
                     row["window"],
                     f"{row['threshold']:g}" if row["threshold"] is not None else "",
                 ],
@@ -93,9 +93,10 @@ def history(
             )
             for row in rows
         )
-        views.entries_table(["evaluated", "window", "threshold"], named)
+        views.entries_table(["evaluated, UTC", "window", "threshold"], named)
         if not rows:
-            say("Nothing is recorded for that window and time.")
+            known = sorted({row["window"] for row in read_history(store, model, limit=100)})
+            say(f"Nothing is recorded for that window and time. The newest windows: {', '.join(known) or 'none'}.")
         elif len(rows) == limit:
             say(f"The newest {limit} rows. For more, give --limit, --from or --format csv.")
 

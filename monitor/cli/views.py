@@ -20,7 +20,8 @@ def entries_table(first: list[str], named: Iterable[tuple[list[str], Mapping[str
     if not (named := list(named)):
         return
     sample = named[-1][1]
-    counts = [*(("correct", "wrong") if "correct" in sample else ("tp", "fp", "fn", "tn")), "unlabeled", "invalid"]
+    counts = [*(("correct", "wrong") if "correct" in sample else ("tp", "fp", "fn", "tn")), "unlabeled"]
+    counts += ["invalid"] * any(entry["invalid"] for _, entry in named)
     metrics = leads(sample)
 
     def cells(entry: Mapping[str, Any]) -> list[str]:
@@ -31,15 +32,20 @@ def entries_table(first: list[str], named: Iterable[tuple[list[str], Mapping[str
             *(format_count(entry.get(name, 0)) for name in counts),
         ]
 
-    table([*first, *metrics, *counts], ([*names, *cells(entry)] for names, entry in named), left=len(first))
+    table(
+        [*first, *(name.replace("_", "\n") for name in metrics), *counts],
+        ([*names, *cells(entry)] for names, entry in named),
+        left=len(first),
+    )
 
 
-def show_windows(windows: Mapping[str, Any]) -> None:
+def show_windows(windows: Mapping[str, Any], quiet_about: str | None = None) -> None:
     entries_table(["window"], (([name], entry) for name, entry in windows.items()))
     noted: dict[str, list[str]] = {}
     for name, entry in windows.items():
         for notice in entry["notices"]:
-            noted.setdefault(notice, []).append(name + "*" * entry["provisional"])
+            shown = "Provisional: many labels are still to come." if quiet_about and quiet_about in notice else notice
+            noted.setdefault(shown, []).append(name + "*" * entry["provisional"])
     for notice, names in noted.items():
         say(f"{', '.join(names)}: {notice}", "yellow", "  ")
     if noted:
@@ -53,6 +59,9 @@ def show_status(document: dict[str, Any]) -> None:
         else:
             threshold = "" if status["threshold"] is None else f", threshold {status['threshold']:g}"
             heading(f"{name}: as of {readable_time(status['evaluated_at'])}{threshold}{' (stale)' * status['stale']}")
+            end = next(iter(status["windows"].values()))["end"]
+            if end[:16] != status["evaluated_at"][:16]:
+                say(f"Windows end at {readable_time(end)}, to let labels mature.", indent="  ")
         if status["error"]:
             say(f"The last cycle failed: {status['error']}", "red", "  ")
         for notice in status["notices"]:
@@ -90,7 +99,14 @@ def _show_breakdowns(window: str, entry: Mapping[str, Any]) -> None:
         if len(group) > _LISTED:
             say(f"And {len(group) - _LISTED} smaller ones; --json has them all.", indent="  ")
             say()
-    if (rule_set := entry.get("rule_set")) and (subset := rule_set["best_subset"])["drop"]:
+    if not (rule_set := entry.get("rule_set")):
+        return
+    shares = (
+        [name, format_count(rule["unique_positives"]), format_value(rule["f1_without"])]
+        for name, rule in entry["rules"].items()
+    )
+    table([f"rule, {window}", "only it catches", "set's f1 without it"], shares)
+    if (subset := rule_set["best_subset"])["drop"]:
         change = f"from {format_value(rule_set['f1'])} to {format_value(subset['f1'])}"
         say(f"Dropping {', '.join(subset['drop'])} would take the rule set's f1 {change}.", indent="  ")
         say()

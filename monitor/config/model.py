@@ -6,7 +6,15 @@ from datetime import datetime, timedelta
 from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, PrivateAttr, ValidationInfo, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    PrivateAttr,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 from sqlalchemy import URL
 
 from monitor.config.document import Document
@@ -94,6 +102,11 @@ def _floors(value: Any) -> Any:
     return value if isinstance(value, list) else [value]
 
 
+def _fitting(floor: Floor, info: ValidationInfo) -> Floor:
+    refuse(floor.misfits(info.data))
+    return floor
+
+
 def _classes(value: Any) -> Any:
     if not isinstance(value, list):
         return value
@@ -111,7 +124,7 @@ class Model(Relation):
     threshold: Annotated[tuple[Threshold, ...], BeforeValidator(_schedule), Field(max_length=500)] = ()
     labels: Labels | None = None
     positive: Names = ()
-    negative: Names = ()
+    negative: Names = Field((), validate_default=True)
     timezone: Zone = "UTC"
     windows: Annotated[tuple[Window, ...], OneOrMore, Field(min_length=1, max_length=20)] = ("1h", "24h", "7d")
     window_by: Literal["prediction", "label"] = "prediction"
@@ -128,7 +141,9 @@ class Model(Relation):
     rules: Annotated[dict[Name, Sql], Field(max_length=200)] = {}
     betas: Annotated[tuple[Annotated[float, Field(ge=0.01, le=100)], ...], OneOrMore, Field(max_length=10)] = ()
     intervals: Literal["wilson", "clopper-pearson"] = "wilson"
-    floors: Annotated[tuple[Floor, ...], BeforeValidator(_floors), Field(max_length=500)] = ()
+    floors: Annotated[
+        tuple[Annotated[Floor, AfterValidator(_fitting)], ...], BeforeValidator(_floors), Field(max_length=500)
+    ] = ()
 
     _name: str = PrivateAttr("")
     _document: Document | None = PrivateAttr(None)
@@ -226,11 +241,12 @@ class Model(Relation):
         defining = (where, self.model_dump(include=_DEFINES_COUNTS))
         return hashlib.sha256(repr(defining).encode()).hexdigest()
 
-    @field_validator("floors")
+    @field_validator("negative")
     @classmethod
-    def _floors_fit(cls, floors: tuple[Floor, ...], info: ValidationInfo) -> tuple[Floor, ...]:
-        refuse(((index, *path), text) for index, floor in enumerate(floors) for path, text in floor.misfits(info.data))
-        return floors
+    def _given_together(cls, negative: tuple[str, ...], info: ValidationInfo) -> tuple[str, ...]:
+        if "positive" in info.data and bool(info.data["positive"]) != bool(negative):
+            raise ValueError("give `positive` and `negative` together.")
+        return negative
 
     def _problems(self) -> Iterator[Problem]:
         yield from super()._problems()
@@ -251,8 +267,6 @@ class Model(Relation):
                 "missing, and there is no default. Write the deployed one (`threshold: 0.7`), "
                 "or name a logged column in `columns.decision` or `columns.threshold`.",
             )
-        if bool(self.positive) != bool(self.negative):
-            yield ("positive" if self.positive else "negative",), "give `positive` and `negative` together."
         conditions = [(entry.from_, entry.when) for entry in self.threshold]
         for index, condition in enumerate(conditions):
             if condition in conditions[:index]:

@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+import ssl
 from collections import Counter
 from collections.abc import Iterator
 from datetime import timedelta
@@ -128,6 +129,14 @@ class Receiver(Section):
 class Tls(Section):
     certificate: File
     key: File
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        try:
+            ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER).load_cert_chain(self.certificate, self.key, password="")
+        except OSError as error:
+            raise ValueError(f"give a PEM certificate and its key, without a passphrase: {error}") from None
+        return self
 
 
 class Auth(Section):

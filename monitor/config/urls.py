@@ -43,6 +43,8 @@ def source_url(text: str, folder: Path) -> URL:
             "Use postgresql, mysql, mariadb, sqlite, duckdb, trino or clickhouse."
         )
     url = url.set(drivername=_DRIVERS[backend])
+    if backend in ("mysql", "mariadb") and not url.database:
+        raise ValueError("the URL names no database. Add it after the host, as in mysql://user@host/app.")
     if backend == "duckdb":  # So that a query finds Parquet files beside the config.
         url = url.set(query={"file_search_path": str(folder), **url.query})
     if backend in _FILES and url.database not in (None, "", ":memory:"):

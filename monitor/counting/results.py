@@ -9,9 +9,10 @@ from monitor.alerting.verdicts import SegmentNames
 from monitor.counting.books import Books
 from monitor.scoring.counts import INVALID_REASONS, Array, rounded, rows
 from monitor.scoring.formulas import AREAS
-from monitor.scoring.notices import notices
+from monitor.scoring.notices import has_notices, notices
 from monitor.scoring.reading import Reading
 from monitor.scoring.scorecard import entries
+from monitor.text import suggest
 from monitor.times import format_time, start_of
 
 
@@ -40,6 +41,20 @@ class Results:
             table = np.array(listed, float)
             found[int(of_class)] = np.full((len(self._books.slots), len(AREAS)), np.nan)
             found[int(of_class)][table[:, 0].astype(int)] = table[:, 1:]
+        return found
+
+    def notices(self) -> list[str]:
+        """About the model, and no one window."""
+        unreadable = self._books.survey.unreadable if self._books.survey else {}
+        found = [
+            f"{count:,} rows have a {role} that is not a readable time. `monitor check` shows examples."
+            for role, count in unreadable.items()
+            if count
+        ]
+        for floor in self._model.floors:
+            if floor.segment and floor.value and floor.value not in (values := self.segments[floor.segment].values()):
+                absent = f"A floor names {floor.segment} = {floor.value}, which no row in the lookback has."
+                found.append(f"{absent} {suggest(floor.value, values)}" if values else absent)
         return found
 
     def window(self, window: str) -> dict[str, Any]:
@@ -75,7 +90,7 @@ class Results:
 
     def _entries(self, reading: Reading, slots: int | None = None) -> list[dict[str, Any]]:
         found = entries(reading, with_areas=True)[:slots]
-        noted = reading.hidden("recall") | reading.provisional("recall")
+        noted = has_notices(reading)
         for slot, entry in enumerate(found):
             entry["notices"] = notices(reading, slot) if noted[slot] else []
         return found

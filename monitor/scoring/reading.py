@@ -10,7 +10,7 @@ import numpy as np
 
 from monitor.scoring import guards
 from monitor.scoring.counts import FN, FP, TN, TP, Array, Layout, ratio, rows, sides, weights
-from monitor.scoring.delays import DELAY_STEPS, Delays
+from monitor.scoring.delays import Delays
 from monitor.scoring.formulas import AREAS, average_of, formulas, needs
 from monitor.scoring.intervals import Z, combine, interval
 from monitor.times import DAY_MINUTES, MINUTE
@@ -217,22 +217,22 @@ class Reading:
     def _provisional(self) -> dict[str, Array]:
         nowhere = np.zeros(self.counts.shape[:-2], bool)
         delays = self.past.delays
-        if not self.rubric.guarded or self.rubric.by_label or (delays and not delays.skewed):
+        settled = delays and (not delays.skewed or delays.maturity * MINUTE <= self.rubric.lag)
+        if not self.rubric.guarded or self.rubric.by_label or settled:
             return dict.fromkeys(("nothing", "flagged", "both"), nowhere)
         short = guards.coverage(rows(self.counts)) < guards.SETTLED_SHARE * self.settled_coverage
         if delays is None:
             short &= guards.right_answers_lag(rows(self.counts), self._older)
         flagged = short[..., 0] & (delays is None or delays.skewed_flagged)
-        return {"nothing": nowhere, "flagged": flagged, "both": short[..., 0] | short[..., 1]}
+        # Where guard 1 hides everything but precision, the unflagged side's delay no longer matters.
+        both = np.where(self._hidden["both"], flagged, short[..., 0] | short[..., 1])
+        return {"nothing": nowhere, "flagged": flagged, "both": both}
 
     @cached_property
     def maturity_needed(self) -> int:
         """Minutes more to wait: from the delays if they are known, else from the age at which coverage settles."""
         if self.past.delays:
-            lag = self.rubric.lag // MINUTE
-            return (
-                next((step for step in DELAY_STEPS if step > lag and step >= self.past.delays.maturity), 2 * lag) - lag
-            )
+            return self.past.delays.maturity - self.rubric.lag // MINUTE
         settled, age = self.settled_coverage[0], 60
         while age < self.past.depth // 2:
             labeled, unlabeled = sides(rows(self.view(self.past.counts(age, age + self.minutes)))[0])

@@ -47,8 +47,10 @@ class Guess:
 
 def discover(database: Database, table: str | None = None) -> Guess:
     tables = {name: _roles(columns) for name, columns in _columns(database).items()}
+    if not tables:
+        raise ConfigError(f"{database.name} has no table that this user may read. GRANT it SELECT on the predictions.")
     if table and table not in tables:
-        raise ConfigError(f"--table: no table or view {table!r} is visible. {suggest(table, tables)}")
+        raise ConfigError(f"--table: this user can read no table {table!r}. Check its grants. {suggest(table, tables)}")
     scored = {
         name: roles
         for name, roles in tables.items()
@@ -56,7 +58,7 @@ def discover(database: Database, table: str | None = None) -> Guess:
     }
     if not scored or (table and table not in scored):
         raise ConfigError(
-            "found no columns named like a prediction time and a score in: "
+            "no table has both a time and a column named like a score or a decision, among: "
             f"{table or ', '.join(list(tables)[:20]) or 'no tables'}. "
             "Write the config by hand, naming them under `columns`; docs/configuration.md has the keys."
         )

@@ -46,7 +46,8 @@ def bad_values(schema: Schema, problem: str, span: Span) -> tuple[str, list[str 
         assert schema.weight is not None
         column, condition = predictions.column(str(names.weight)), schema.weight.is_(None)
     elif problem == "threshold":
-        column = predictions.column(names.threshold or names.predicted_at)
+        matched_on = (name for entry in schema.model.threshold for name in entry.when)
+        column = predictions.column(names.threshold or next(matched_on, names.predicted_at))
         condition = Template("{0} = {1}", schema.decision, NO_THRESHOLD)
     else:
         column = predictions.column(names.decision) if names.decision else next(iter(schema.scores.values()))

@@ -44,8 +44,12 @@ class Relation:
         schema, _, name = str(self.settings.table).rpartition(".")
         tables = table_names(self.database, schema or None)
         if name in tables:
-            return error
-        return SchemaError(f"{self.place('table')}: no table or view {name!r} is visible. {suggest(name, tables)}")
+            return SourceError(
+                f"{self.place('table')}: {error}. Check that this user may SELECT it, and use its schema."
+            )
+        return SchemaError(
+            f"{self.place('table')}: no table or view {name!r} is visible to this user. {suggest(name, tables)}"
+        )
 
     def find(self, name: str) -> Column | None:
         """The column of this name, or else the only one that differs from it just in letter case."""

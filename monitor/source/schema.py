@@ -97,8 +97,11 @@ class Schema:
         if self.model.classes:
             named = dict(enumerate(self.model.classes.values()))
             return {index: self.predictions.column(name) for index, name in named.items() if name}
-        score = self.predictions.find(self.model.columns.score)
-        return {1: score} if score else {}
+        model, names = self.model, self.model.columns
+        # Where rules alone decide, a column that happens to be called score is some other model's.
+        ours = model.threshold or names.threshold or names.decision or "score" in names.model_fields_set
+        score = self.predictions.find(names.score)
+        return {1: score} if score and ours else {}
 
     def _decision(self) -> Sql:
         model, names = self.model, self.model.columns

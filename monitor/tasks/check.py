@@ -1,8 +1,11 @@
 """Reads a model's source as a cycle would, and says what it found. Stores nothing."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
+
+import numpy as np
 
 from monitor.config.model import Model
 from monitor.counting.books import Books
@@ -12,7 +15,7 @@ from monitor.scoring.delays import delay_quantile, sample_minutes, summarize
 from monitor.scoring.reading import Reading
 from monitor.source import inspection
 from monitor.source.rows import Scope
-from monitor.times import DAY_MINUTES, MINUTE, format_duration, minute_of
+from monitor.times import DAY_MINUTES, MINUTE, format_age, format_duration, minute_of
 
 _DELAY_REACH = 365 * DAY_MINUTES
 _LONG_WAIT = 7 * DAY_MINUTES
@@ -39,6 +42,7 @@ class Diagnosis:
     windows: dict[str, dict[str, Any]]
     indexes: list[str]
     advice: Advice | None
+    warnings: list[str]
 
 
 def diagnose(model: Model, now: datetime) -> Diagnosis:
@@ -64,8 +68,22 @@ def diagnose(model: Model, now: datetime) -> Diagnosis:
         delays=[] if histogram is None else _delays_by_outcome(model, histogram),
         windows={window: results.window(window) for window in model.windows},
         indexes=list(inspection.missing_indexes(schema)),
+        warnings=[*results.notices(), *_oddities(model, results, seconds, now)],
         advice=_advise(model, results.reading(model.window_of(model.floors[0] if model.floors else None)), histogram),
     )
+
+
+def _oddities(model: Model, results: Results, seconds: tuple[float, float] | None, now: datetime) -> Iterator[str]:
+    if (
+        seconds
+        and (age := now - datetime.fromtimestamp(seconds[1], UTC))
+        > max(model.window_minutes.values()) * MINUTE + model.lag
+    ):
+        yield f"The newest prediction is {format_age(age)} old, so every window is empty. --now looks at the past."
+    if model.threshold:
+        sizes = np.sum(sides(rows(model.rubric.layout.counts(results.past.traffic(0, results.past.depth)))[0]), axis=0)
+        if sizes.any() and not sizes.all():
+            yield f"{'Every' if sizes[0] else 'No'} row in the lookback is flagged. Is `threshold` on the right scale?"
 
 
 def _delays(books: Books, first: int, now: datetime) -> Array:
@@ -101,6 +119,8 @@ def _advise(model: Model, reading: Reading, histogram: Array | None) -> Advice |
                 "Recent rows are labeled far less than older ones.",
             )
         return None
+    if not model.classes and reading.hidden("recall")[0] and not reading.hidden("precision")[0]:
+        histogram = histogram * np.array([0, 1])[:, None, None]  # Only precision is measured, on the flagged rows.
     delays, median = summarize(histogram), delay_quantile(histogram.sum((0, 1)), 0.5)
     wait = _duration(delays.maturity)
     if delays.skewed and delays.maturity - lag > reading.minutes / 4:

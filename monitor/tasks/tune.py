@@ -53,7 +53,7 @@ def tune(model: Model, window: str, goal: Goal, now: datetime) -> dict[str, Any]
         "end": format_time(start_of(end)),
         "deployed": {"threshold": deployed} | _describe(reading.counts[0], reading, metrics, goal),
         "table": [point(bins) for bins in shown if bins <= search.reach(histogram)],
-        "notices": ["Thresholds under the deployed one can't be judged. " + notices(reading, 0)[0]]
+        "notices": ["Thresholds under the deployed one can't be judged. " + " ".join(notices(reading, 0))]
         if search.flagged_only
         else [],
     }
@@ -86,8 +86,8 @@ def _require_sound_labels(reading: Reading, goal: Goal) -> None:
         raise MonitorError(f"No threshold can be judged. {why}")
     if blind := [metric for metric in used if reading.hidden(metric)[0]]:
         raise MonitorError(
-            f"Labels are one-sided, so {blind[0]} is unknown and lower thresholds can't be judged. {why} "
-            "Higher ones can be, with --maximize precision or with --fp-cost and --fn-cost."
+            f"Labels are one-sided, so {blind[0]} is unknown and lower thresholds can't be judged. Higher ones can, "
+            f"with --maximize precision or with --fp-cost and --fn-cost. {why}"
         )
     if not rows(reading.counts)[0, [TP, FN]].sum():
         raise MonitorError("No threshold can be judged: the window holds no positive label. Try a longer --window.")

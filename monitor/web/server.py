@@ -13,7 +13,7 @@ from flask import Flask, Response, request
 from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4
 
 from monitor.config.settings import Address, Auth, Settings, is_loopback
-from monitor.errors import ConfigError, MonitorError, StoreError
+from monitor.errors import MonitorError, StoreError
 from monitor.store.database import Store
 from monitor.store.status import read_status
 from monitor.web.page import render_page
@@ -49,10 +49,7 @@ class Server:
         )
         self._server.max_request_header_size, self._server.max_request_body_size = MAX_HEADER_BYTES, MAX_BODY_BYTES
         if settings.tls:
-            try:
-                self._server.ssl_adapter = BuiltinSSLAdapter(str(settings.tls.certificate), str(settings.tls.key))
-            except OSError as error:
-                raise ConfigError(f"tls: {error}. Give a PEM certificate and its key, without a passphrase.") from None
+            self._server.ssl_adapter = BuiltinSSLAdapter(str(settings.tls.certificate), str(settings.tls.key))
 
     @property
     def url(self) -> str:

@@ -73,7 +73,7 @@ def test_many_invalid_rows_are_unmeasured(watched):
     watched.source.add(90, 0.9, 1).add(10, None, 1)
     (alert,) = watched.cycle()["alerts"]
     assert (alert["name"], alert["state"]) == ("ClassifierUnmeasured", "firing")
-    assert "10 without a usable decision" in alert["summary"]
+    assert "10 have no usable score" in alert["summary"]
 
 
 def test_three_failed_cycles_are_source_down_and_leave_floor_alerts_alone(watched, inbox):

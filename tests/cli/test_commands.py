@@ -23,7 +23,7 @@ def test_status_shows_tables_and_check_exits_with_3_while_a_floor_fires(project)
     project.command("status", "--check")
     project.configure(segments=["model_version"], floors={"precision": 0.8}).cycle(minutes=1)
     text = project.command("status", "--check", exit_status=3).stdout
-    assert "24h 0.600 1.000 0.750 30 20 0 0 0 0" in " ".join(text.split())
+    assert "24h 0.600 1.000 0.750 30 20 0 0 0" in " ".join(text.split())
     assert all(words in text for words in ("(stale)", "FIRING ClassifierBelowFloor", r"\x1b[31mv1", "Side by side"))
 
 
@@ -53,7 +53,7 @@ def test_history_as_recorded_and_as_restated(project):
         ("3", "1.0", "0.95441"),
     ]
     assert not any(cell.startswith(("=", "+", "@")) for row in rows for cell in row.values())
-    assert "2026-03-01 12:10 UTC" in project.command("history", "m").stdout
+    assert "2026-03-01 12:10" in project.command("history", "m").stdout
     assert "Did you mean 'm'" in project.refusal("history", "mm")
 
 
@@ -94,6 +94,26 @@ def test_the_source_cannot_be_written(project_on, engine):
     anywhere.source.create()
     with pytest.raises(SourceError, match=r"(?i)read.?only"):
         Database(anywhere.configure().settings().models["m"].url, 5).run(lambda c: c.execute(sa.text("DROP TABLE p")))
+
+
+@pytest.mark.parametrize(
+    ("row", "model", "words"),
+    [
+        ({"label": "Fraud"}, {}, "`positive` and `negative`"),
+        ({}, {"threshold": 70}, "No row in the lookback is flagged"),
+        ({"at": ago(days=700)}, {}, "The newest prediction is 700d old"),
+        (
+            {},
+            {"segments": ["label"], "floors": [{"metric": "f1", "min": 0.5, "segment": "label", "value": "YES"}]},
+            "Did you mean 'yes'",
+        ),
+    ],
+)
+def test_check_notes_a_config_that_would_measure_nothing(project, row, model, words):
+    project.source.create(columns=COLUMNS | {"label": "text"}).add(5, 0.9, **{"label": "yes"} | row)
+    text = project.configure(**model).command("check", *AT_NOON).stdout
+    assert words in text
+    assert text.endswith("can run, but see the notes above.\n")
 
 
 def test_a_missing_driver_gets_its_install_command(project, monkeypatch):

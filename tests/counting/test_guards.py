@@ -116,3 +116,15 @@ def test_a_rule_whose_hits_were_not_reviewed_has_no_precision(project):
     project.source.create().add(50, 0.9, 1).add(50, 0.9, 0).add(5000, 0.1, None)
     rules = project.configure(rules={"wide": "score > 0", "narrow": "score > 0.8"}).window()["rules"]
     assert (rules["wide"]["precision"], rules["narrow"]["precision"]) == (None, 0.5)
+
+
+def test_reviews_beside_chargebacks_need_no_maturity_and_the_advised_one_settles(project):
+    source = project.source.create()
+    for day in range(1, 130):
+        at = ago(days=day, hours=-2)
+        source.add(8, 0.9, 1, at).add(2, 0.9, 0, at).add(20, 0.1, None, at)
+        source.add(1 + day % 3, 0.1, 1, at, labeled_at=at + timedelta(days=10 + day % 40))
+    assert "maturity:" not in project.configure(windows=["7d"]).command("check", "--now", NOW.isoformat()).stdout
+    assert not any(
+        project.configure(windows=["7d"], maturity=maturity).window()["provisional"] for maturity in ("0s", "60d")
+    )

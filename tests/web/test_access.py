@@ -1,4 +1,3 @@
-import subprocess
 from types import SimpleNamespace
 
 import pytest
@@ -6,7 +5,7 @@ import requests
 
 from monitor.store.database import Store
 from monitor.web.server import application
-from tests.support.processes import find, wait_for
+from tests.support.processes import make_certificate, wait_for
 
 PATHS = ("/healthz", "/metrics", "/api/status", "/")
 
@@ -55,13 +54,7 @@ def test_authentication_covers_all_but_the_probes(answers, auth, given, allowed)
 
 
 def test_tls_and_request_limits(project):
-    names = ["-subj", "/CN=test", "-addext", "subjectAltName=IP:127.0.0.1", "-keyout", "key.pem", "-out", "cert.pem"]
-    subprocess.run(
-        [find("openssl"), "req", "-x509", "-newkey", "rsa:2048", "-nodes", *names],
-        cwd=project.folder,
-        check=True,
-        capture_output=True,
-    )
+    make_certificate(project.folder)
     project.source.create()
     project.top = {"tls": {"certificate": "cert.pem", "key": "key.pem"}}
     with project.configure().daemon(wait=False) as daemon:

@@ -41,7 +41,8 @@ class MySQL(Dialect):
 
         @sa.event.listens_for(engine, "connect")
         def prepare(connection: Any, _: object) -> None:
-            mariadb = f"max_statement_time = {timeout}, join_cache_level = 4"  # Level 4 allows hash joins.
+            # Level 4 allows hash joins. The cache of subqueries would give the id Ab the label of aB.
+            mariadb = f"max_statement_time = {timeout}, join_cache_level = 4, optimizer_switch = 'subquery_cache=off'"
             limit = (
                 mariadb if "MariaDB" in connection.get_server_info() else f"max_execution_time = {timeout * 1000:.0f}"
             )
