@@ -251,7 +251,7 @@ def main():
         "parts", nargs="*", default=[*LOADS, *services], metavar="PART", help=", ".join([*LOADS, *services])
     )
     parser.add_argument("--shrink", type=int, default=1, help="divides the rows")
-    parser.add_argument("--cycles", type=int, default=360, help="360 make one audit period")
+    parser.add_argument("--cycles", type=int, help="by default one audit period, 360; or 120 under 10M rows")
     options = parser.parse_args()
     compileall.compile_dir(Path(monitor.__file__).parent, quiet=1)  # As installing it does.
     gc.set_threshold(50_000)  # As the `monitor` command does.
@@ -260,7 +260,8 @@ def main():
             with project_on("postgresql") as project:
                 report(name, services[name](project, options.shrink))
         else:
-            compare(name, replace(LOADS[name], rows=LOADS[name].rows // options.shrink), options.cycles)
+            count = options.cycles or (360 if LOADS[name].rows >= 10_000_000 else 120)
+            compare(name, replace(LOADS[name], rows=LOADS[name].rows // options.shrink), count)
 
 
 if __name__ == "__main__":

@@ -131,14 +131,18 @@ class Books:
         for window, minutes in model.window_minutes.items():
             span, rows = (end - minutes, end), self.main.rows(end - minutes, end)
             period = min(model.audit, max(minutes / _REFRESHES_PER_WINDOW, 10) * MINUTE)
-            if window in self.analyses and not self._due(window, now, period, rows * _CURVE_COST):
+            has_failed = "error" in self.analyses.get(window, ())
+            if window in self.analyses and not self._due(
+                window, now, period / (6 if has_failed else 1), rows * _CURVE_COST
+            ):
                 continue
             try:
                 result = analyse(self.reader, self.main, self.slots, self._scope(span, now))
             except SourceError as error:
                 if watchdog.stopping.is_set():
                     raise
-                log.warning("%s: no curves for the %s window: %s", model.name, window, error)
+                if not has_failed:
+                    log.warning("%s: no curves for the %s window: %s", model.name, window, error)
                 result = {"areas": {}, "curves": {}, "error": str(error)}
             self._read_at[window], result["lag"] = now.timestamp(), lag
             self.analyses_changed |= result != self.analyses.get(window)

@@ -5,6 +5,8 @@ import pytest
 from sklearn.metrics import average_precision_score, roc_auc_score
 
 from monitor.counting import histograms
+from monitor.errors import SourceError
+from monitor.source.reader import Reader
 from tests.support.project import COLUMNS, NOW, ago, firing
 
 SCALES = {
@@ -182,3 +184,15 @@ def test_curves_move_with_the_maturity(project):
     )
     assert project.configure().window()["roc_auc"] == 1
     assert project.configure(maturity="3d").window(minutes=1)["roc_auc"] == 0
+
+
+def test_curves_that_fail_leave_the_counts_and_are_logged_once(project, monkeypatch):
+    def fail(*arguments, **options):
+        raise SourceError("too slow")
+
+    monkeypatch.setattr(Reader, "scores", fail)
+    project.source.create().add(5, 0.9, 1)
+    runs = [project.configure().command("run", "--once", "--now", f"2026-03-01T12:0{minute}Z") for minute in range(3)]
+    assert ["no curves" in run.stderr for run in runs] == [True, False, False]
+    window = project.window(minutes=3)
+    assert (window["tp"], window["roc_auc"], window["notices"]) == (5, None, ["Curves could not be computed: too slow"])
