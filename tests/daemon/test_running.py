@@ -95,7 +95,9 @@ def test_a_hung_or_broken_model_delays_no_other_and_sigterm_ends_it(project_on, 
 def test_a_slow_statement_times_out(project_on, inbox, engine):
     project = Rig(project_on(engine), inbox).configure({"where": SLOW[engine]}, timeout="1s")
     said = project.refusal("run", "--once", exit_status=1)
-    assert any(words in said for words in ("no answer within 1s", "statement timeout", "max_statement_time"))
+    assert any(
+        words in said for words in ("no answer within 1s", "statement timeout", "max_statement_time", "execution time")
+    )
 
 
 def test_sighup_reloads_and_a_bad_file_changes_nothing(rig):
