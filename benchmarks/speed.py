@@ -9,6 +9,7 @@ import argparse
 import compileall
 import gc
 import json
+import logging
 import os
 import subprocess
 import sys
@@ -142,16 +143,22 @@ def cycles(name, project, load, count):
     return now
 
 
-def touch_every_bucket(name, project, load, now):
-    at = project.source.literal(now + timedelta(seconds=30), "time")
+def touch_every_bucket(project, shrink):
+    """One cycle after labels changed in every minute of the lookback, and then a first backfill of the same table."""
+    load, now = Load(rows=Load.rows // shrink), NOW + timedelta(minutes=1)
+    fill(project.source, load)
+    run_once(project.configure(**load.model), NOW)
+    at = project.source.literal(NOW + timedelta(seconds=30), "time")
     project.source.execute(
         f"UPDATE p SET label = 1 - coalesce(label, 0), labeled_at = {at} WHERE id % {max(load.rows // 100_000, 1)} = 0"
     )
-    seconds, memory, status = run_once(project, now := now + timedelta(minutes=1))
-    with project.source.engine.connect() as connection:
+    with project.source.engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
+        connection.exec_driver_sql("VACUUM p")  # Else whichever reads first would pay for the update's cleanup.
+        seconds, memory, status = run_once(project, now)
         rivals.require_agreement(status, rivals.exporter(connection, load, now))
-    report(name, f"every bucket touched {seconds:.1f} s, {memory:.0f} MiB")
-    return now
+    for file in project.folder.glob("monitor.db*"):
+        file.unlink()
+    return f"{seconds:.1f} s, {memory:.0f} MiB; backfill {run_once(project, now)[0]:.1f} s"
 
 
 def a_year_of_history(name, project, now):
@@ -235,7 +242,6 @@ def compare(name, load, count):
         backfill(name, project, load)
         now = cycles(name, project, load, count)
         if name == "reference":
-            now = touch_every_bucket(name, project, load, now)
             a_year_of_history(name, project, now)
             start_up(name, project)
         if name in ("reference", "1M", "sqlite"):
@@ -245,7 +251,11 @@ def compare(name, load, count):
 
 
 def main():
-    services = {"200-models": service.many_models, "scrape": service.scrape_during_backfill}
+    services = {
+        "every-bucket": touch_every_bucket,
+        "200-models": service.many_models,
+        "scrape": service.scrape_during_backfill,
+    }
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument(
         "parts", nargs="*", default=[*LOADS, *services], metavar="PART", help=", ".join([*LOADS, *services])
@@ -254,6 +264,7 @@ def main():
     parser.add_argument("--cycles", type=int, help="by default one audit period, 360; or 120 under 10M rows")
     options = parser.parse_args()
     compileall.compile_dir(Path(monitor.__file__).parent, quiet=1)  # As installing it does.
+    logging.disable(logging.WARNING)  # The simulated labels make alerts fire.
     gc.set_threshold(50_000)  # As the `monitor` command does.
     for name in options.parts:
         if name in services:

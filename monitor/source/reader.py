@@ -12,12 +12,13 @@ from monitor.config.model import Model
 from monitor.scoring.counts import Array
 from monitor.scoring.delays import DELAY_STEPS
 from monitor.source.database import Database
+from monitor.source.dialects.base import Kind
 from monitor.source.groups import Groups, dimensions, group
 from monitor.source.rows import Scope, labeled_ids, minute_at, rows
 from monitor.source.schema import Schema, is_finite
 from monitor.source.sql import Sql, Template, constant
 from monitor.source.values import FIRST_CLASS
-from monitor.times import Span, minute_of
+from monitor.times import DAY_MINUTES, Span, minute_of
 
 Kept = Mapping[int, Sequence[str | None] | None]
 """The segment columns to group by, each with the values that it keeps apart, or None for all."""
@@ -45,9 +46,22 @@ class Reader:
         time = schema.labeled_at if schema.labeled_at and by_label else schema.predicted_at
         return time.indexed and (not self.model.labels or schema.label_id_indexed)
 
+    def _with_ids(self, scope: Scope) -> Scope:
+        """Where ids rise with time, a long span's labels are one run of the index, which beats a lookup for each."""
+        schema, (start, end) = self.schema, scope.spans[0]
+        if not self.model.labels or scope.by_label or len(scope.spans) > 1 or end - start < DAY_MINUTES:
+            return scope
+        if not (schema.label_id_indexed and schema.predicted_at.indexed and schema.ids[0].kind is Kind.INTEGER):
+            return scope
+        summary = (sa.func.min(schema.prediction_id), sa.func.max(schema.prediction_id), sa.func.count())
+        low, high, count = self.database.rows(
+            schema.predictions.select_during(schema.predicted_at, scope.spans, *summary)
+        )[0]
+        return replace(scope, ids=(low, high)) if low is not None and high - low < 2 * count else scope
+
     def counts(self, scope: Scope, kept: Kept) -> Groups:
         """Groups by `minute`, every segment, and the rules that hit."""
-        wanted = dimensions(self.schema, kept, rules=True)
+        scope, wanted = self._with_ids(scope), dimensions(self.schema, kept, rules=True)
         if scope.by_label or not (bucket := self.schema.predicted_at.bucket):
             source = rows(self.schema, scope, **wanted)
             return group(self.database, self.model, source, {"minute": source.c.m_minute})
@@ -59,6 +73,7 @@ class Reader:
 
     def scores(self, scope: Scope, of_class: int, kept: Kept, edges: Array | None, limit: int | None = None) -> Groups:
         """Groups by `bin`, with its `low` and `high` score. Without edges, each score is a bin."""
+        scope = self._with_ids(scope)
         source = rows(
             self.schema, scope, m_score=self.schema.scores[of_class].number(), **dimensions(self.schema, kept)
         )

@@ -22,6 +22,8 @@ class Scope:
     spans: list[Span]
     now: datetime
     by_label: bool = False
+    ids: tuple[int, int] | None = None
+    """The lowest and highest id of the predictions, if there are few others between them."""
 
 
 def rows(schema: Schema, scope: Scope, dated: bool = False, /, **wanted: Sql) -> sa.CTE:
@@ -55,7 +57,7 @@ def _joined(schema: Schema, scope: Scope, columns: list[sa.Label[Any]]) -> sa.Se
     predictions = chosen.cte("m_predictions")
     newest = sa.func.max(packed_label(schema, scope.now))
     source: sa.FromClause = predictions
-    if schema.label_id_indexed:
+    if schema.label_id_indexed and not scope.ids:
         lookup = (
             schema.labels.select(newest).where(schema.same_id(schema.label_id, predictions.c.m_id)).scalar_subquery()
         )
@@ -63,7 +65,8 @@ def _joined(schema: Schema, scope: Scope, columns: list[sa.Label[Any]]) -> sa.Se
         packed = predictions.c.m_packed
     else:
         grouped = schema.labels.select(schema.label_id.label("m_id"), newest.label("m_packed"))
-        latest = grouped.where(schema.label_id.in_(ids)).group_by(*schema.id_keys(schema.label_id)).cte("m_latest")
+        theirs = schema.label_id.between(*map(constant, scope.ids)) if scope.ids else schema.label_id.in_(ids)
+        latest = grouped.where(theirs).group_by(*schema.id_keys(schema.label_id)).cte("m_latest")
         source, packed = (
             predictions.outerjoin(latest, schema.same_id(latest.c.m_id, predictions.c.m_id)),
             latest.c.m_packed,

@@ -9,6 +9,7 @@ from monitor.counting import ledger
 from monitor.counting.books import Books
 from monitor.errors import SourceError
 from monitor.source.reader import Reader
+from monitor.source.rows import Scope
 from tests.support.project import COLUMNS, NOW, ago, counts
 
 
@@ -109,3 +110,18 @@ def test_backdated_rows_in_a_new_time_format_are_found_within_the_audit(project,
     for day in range(1, 30):
         project.source.add(1, 0.9, 1, int(ago(days=day).timestamp()))
     assert [project.window(minutes=minutes)["tp"] for minutes in range(1, 10)][-1] == 30
+
+
+@pytest.mark.parametrize("engine", ["postgresql", "mariadb"])
+def test_ids_that_rise_with_time_give_the_same_counts_as_a_run(project_on, engine):
+    project = project_on(engine)
+    project.source.create(indexed=["id", "predicted_at"]).create(
+        "l", {"id": "int", "label": "int", "labeled_at": "time"}, ["id"]
+    )
+    project.source.insert("p", [{"id": n, "predicted_at": ago(minutes=2000 - n), "score": 0.9} for n in range(2000)])
+    project.source.insert("l", [{"id": n, "label": 1, "labeled_at": ago(minutes=2)} for n in range(2000)])
+    project.source.insert("l", [{"id": n, "label": 0, "labeled_at": ago(minutes=1)} for n in (0, 559, 560, 1999)])
+    reader, end = Reader(project.configure(labels={"table": "l"}).settings().models["m"]), int(NOW.timestamp() // 60)
+    assert reader._with_ids(Scope([(end - 1440, end)], NOW)).ids == (560, 1999)
+    window = project.window()
+    assert (counts(window), window["average_precision"]) == ({"tp": 1438, "fp": 2}, pytest.approx(1438 / 1440))

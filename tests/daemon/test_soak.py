@@ -21,7 +21,7 @@ def soak(project, store_url, cycles, monkeypatch):
     ).settings()
     store, process, readings = Store(settings.store).open(), psutil.Process(), []
     worker = Worker(settings, settings.models["m"], store)
-    monkeypatch.setattr(logging.getLogger("monitor"), "propagate", False)  # pytest would keep every record.
+    monkeypatch.setattr(logging.getLogger("monitor.cycle"), "disabled", True)  # pytest would keep every record.
     for cycle in range(cycles):
         now = NOW + timedelta(minutes=cycle)
         if cycle % 10 == 0:
