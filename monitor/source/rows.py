@@ -65,7 +65,9 @@ def _joined(schema: Schema, scope: Scope, columns: list[sa.Label[Any]]) -> sa.Se
         packed = predictions.c.m_packed
     else:
         grouped = schema.labels.select(schema.label_id.label("m_id"), newest.label("m_packed"))
-        theirs = schema.label_id.between(*map(constant, scope.ids)) if scope.ids else schema.label_id.in_(ids)
+        theirs = (
+            Template("{0} BETWEEN {1} AND {2}", schema.label_id, *scope.ids) if scope.ids else schema.label_id.in_(ids)
+        )
         latest = grouped.where(theirs).group_by(*schema.id_keys(schema.label_id)).cte("m_latest")
         source, packed = (
             predictions.outerjoin(latest, schema.same_id(latest.c.m_id, predictions.c.m_id)),
