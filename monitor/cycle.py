@@ -99,7 +99,7 @@ class Cycles:
             "newest_label_age_seconds": books.newest_label and round(now.timestamp() - books.newest_label, 3),
             "unreadable_times": books.survey.unreadable if books.survey else {},
             "notices": results.notices(),
-            "main_window": model.window_of(model.floors[0] if model.floors else None),
+            "main_window": model.main_window,
             "floors": [
                 {"labels": labels, "min": floor.min, "max": floor.max} for floor, labels in labelled_floors(model)
             ],

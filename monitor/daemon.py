@@ -64,7 +64,7 @@ class Daemon:
 
     @property
     def _lease(self) -> timedelta:
-        """Renewed three times over, and short enough for another replica to take over within three intervals."""
+        """Renewed four times over, and short enough for another replica to take over within three intervals."""
         return 1.5 * min(timedelta(minutes=1), *(model.interval for model in self.settings.models.values()))
 
     def run(self, on_start: Callable[[], None] = lambda: None) -> None:
@@ -73,9 +73,8 @@ class Daemon:
         for name in ("SIGTERM", "SIGINT", "SIGHUP"):
             if hasattr(signal, name):
                 signal.signal(getattr(signal, name), lambda number, _: signals.put(number))
-        sys.setswitchinterval(
-            0.001
-        )  # A scrape gives up the interpreter at each read and write, and must get it back soon.
+        # A scrape gives up the interpreter at each read and write, and must get it back soon.
+        sys.setswitchinterval(0.001)
         self.server.start()
         self._scheduler.start()
         self._apply(self.settings)

@@ -196,6 +196,11 @@ class Model(Relation):
         wanted = parse_duration(floor.window) // MINUTE if floor and floor.window else DAY_MINUTES
         return min(self.windows, key=lambda name: abs(self.window_minutes[name] - wanted))
 
+    @property
+    def main_window(self) -> str:
+        """That of the first floor."""
+        return self.window_of(self.floors[0] if self.floors else None)
+
     @cached_property
     def rubric(self) -> Rubric:
         return Rubric(

@@ -41,9 +41,9 @@ class Progress:
 
 
 class Ledger:
-    def __init__(self, model: Model, slots: Slots, by_label: bool, progress: Progress | None = None) -> None:
+    def __init__(self, model: Model, slots: Slots, by_label: bool) -> None:
         self._model, self._slots, self.by_label = model, slots, by_label
-        self.progress = progress or Progress()
+        self.progress = Progress()
         self.tally = Tally()
         self.unsaved: dict[int, bytes] = {}
         self.repaired = 0

@@ -4,7 +4,7 @@ import sqlalchemy as sa
 
 from monitor.source.groups import Groups, dimensions, group
 from monitor.source.reader import Kept, Reader
-from monitor.source.rows import Scope, labeled_ids, minute_at, packed_label, rows, unpack
+from monitor.source.rows import Scope, chosen_predictions, minute_at, packed_label, rows, unpack
 from monitor.source.sql import Sql, Template, constant
 from monitor.source.values import BLANK
 
@@ -34,14 +34,7 @@ def label_events(reader: Reader, scope: Scope, kept: Kept) -> Groups:
 
 def _each_label(reader: Reader, scope: Scope, wanted: dict[str, Sql]) -> sa.CTE:
     schema = reader.schema
-    columns = [schema.prediction_id.label("m_id"), schema.predicted_at.minute.label("m_minute")]
-    columns += [expression.label(name) for name, expression in wanted.items()]
-    if scope.by_label:
-        ids = labeled_ids(schema, scope.spans)
-        predictions = schema.predictions.select(*columns).where(schema.prediction_id.in_(ids)).cte("m_predictions")
-    else:
-        ids = schema.predictions.select_during(schema.predicted_at, scope.spans, schema.prediction_id).correlate(None)
-        predictions = schema.predictions.select_during(schema.predicted_at, scope.spans, *columns).cte("m_predictions")
+    predictions, ids = chosen_predictions(schema, scope, [value.label(name) for name, value in wanted.items()])
     packed = schema.labels.select(schema.label_id.label("m_id"), packed_label(schema, scope.now).label("m_packed"))
     labels = packed.where(schema.label_id.in_(ids)).cte("m_labels")
     before = sa.func.lag(labels.c.m_packed).over(partition_by=schema.id_keys(labels.c.m_id), order_by=labels.c.m_packed)

@@ -46,7 +46,8 @@ def _in_place(schema: Schema, scope: Scope, columns: list[sa.Label[Any]]) -> sa.
     return schema.predictions.select_during(time, scope.spans, *own, *columns)
 
 
-def _joined(schema: Schema, scope: Scope, columns: list[sa.Label[Any]]) -> sa.Select[Any]:
+def chosen_predictions(schema: Schema, scope: Scope, columns: list[sa.Label[Any]]) -> tuple[sa.CTE, sa.Select[Any]]:
+    """With labels in a second table: the scope's predictions, and a statement that gives their ids."""
     own = [schema.predicted_at.minute.label("m_minute"), schema.prediction_id.label("m_id")]
     if scope.by_label:
         ids = labeled_ids(schema, scope.spans)
@@ -54,7 +55,11 @@ def _joined(schema: Schema, scope: Scope, columns: list[sa.Label[Any]]) -> sa.Se
     else:
         ids = schema.predictions.select_during(schema.predicted_at, scope.spans, schema.prediction_id).correlate(None)
         chosen = schema.predictions.select_during(schema.predicted_at, scope.spans, *own, *columns)
-    predictions = chosen.cte("m_predictions")
+    return chosen.cte("m_predictions"), ids
+
+
+def _joined(schema: Schema, scope: Scope, columns: list[sa.Label[Any]]) -> sa.Select[Any]:
+    predictions, ids = chosen_predictions(schema, scope, columns)
     newest = sa.func.max(packed_label(schema, scope.now))
     source: sa.FromClause = predictions
     if schema.label_id_indexed and not scope.ids:

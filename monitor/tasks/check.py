@@ -69,7 +69,7 @@ def diagnose(model: Model, now: datetime) -> Diagnosis:
         windows={window: results.window(window) for window in model.windows},
         indexes=list(inspection.missing_indexes(schema)),
         warnings=[*results.notices(), *_oddities(model, results, seconds, now)],
-        advice=_advise(model, results.reading(model.window_of(model.floors[0] if model.floors else None)), histogram),
+        advice=_advise(model, results.reading(model.main_window), histogram),
     )
 
 

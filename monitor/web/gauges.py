@@ -8,13 +8,13 @@ from prometheus_client import Metric, generate_latest
 from prometheus_client.samples import Sample
 
 from monitor.scoring.formulas import average_of
+from monitor.scoring.scorecard import COUNTS
 from monitor.times import parse_time
 
 Rendered = dict[bytes, bytes]
 """For each family, its HELP and TYPE lines and then its samples."""
 
-_OUTCOMES = ("tp", "fp", "fn", "tn", "unlabeled", "invalid")
-_NOT_METRICS = {*_OUTCOMES, "correct", "wrong", "provisional", "start", "end", "curves_at"}
+_NOT_METRICS = {*COUNTS, "correct", "wrong", "provisional", "start", "end", "curves_at"}
 _HELP = {
     "rows": "Rows in the window by outcome. Under weights, the labeled outcomes are sums of weights.",
     "provisional": "1 while the window's labels have not settled.",
@@ -97,7 +97,7 @@ def result_gauges(model: str, status: Mapping[str, Any]) -> Rendered:
 def _add_entry(
     families: Families, prefix: str, labels: dict[str, str], entry: Mapping[str, Any], all_bounds: bool = False
 ) -> None:
-    for outcome in ("correct", "wrong", *_OUTCOMES[4:]) if "correct" in entry else _OUTCOMES:
+    for outcome in ("correct", "wrong", *COUNTS[4:]) if "correct" in entry else COUNTS:
         families.add(f"{prefix}_rows", _HELP["rows"], labels | {"outcome": outcome}, entry[outcome])
     for metric, value in entry.items():
         if metric in _NOT_METRICS or not isinstance(value, float):
