@@ -51,6 +51,8 @@ class Reader:
         schema, (start, end) = self.schema, scope.spans[0]
         if not self.model.labels or scope.by_label or len(scope.spans) > 1 or end - start < DAY_MINUTES:
             return scope
+        if not schema.dialect.reads_id_runs:
+            return scope
         if not (schema.label_id_indexed and schema.predicted_at.indexed and schema.ids[0].kind is Kind.INTEGER):
             return scope
         summary = (sa.func.min(schema.prediction_id), sa.func.max(schema.prediction_id), sa.func.count())

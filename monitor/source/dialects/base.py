@@ -59,6 +59,8 @@ class Dialect:
     extra: ClassVar[str] = ""
     """The packaging extra that installs the driver, if it is not always installed."""
     has_indexes: ClassVar[bool] = False
+    reads_id_runs: ClassVar[bool] = False
+    """Whether to join labels grouped over a run of ids, in place of a lookup for each."""
     folds_text: ClassVar[bool] = False
     """Whether `=` may take different texts as equal."""
     most_ranges: ClassVar[int] = 100

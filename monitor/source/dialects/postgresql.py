@@ -30,6 +30,7 @@ _SETTINGS = sa.text(
 
 class PostgreSQL(Dialect):
     has_indexes = True
+    reads_id_runs = True
     most_ranges = 5000
     text = "CAST({0} AS text)"
     double = "CAST({0} AS double precision)"
