@@ -73,7 +73,9 @@ class MariaDB(DatabaseServer):
             install = [find("mariadb-install-db"), "--no-defaults", "--auth-root-authentication-method=normal"]
         super().__init__("mysql")
         data = f"--datadir={self.folder / 'data'}"
-        subprocess.run([*install, data], check=True, capture_output=True, **self.as_user)
+        scratch = f"--tmpdir={self.folder}"  # A server that starts deletes the temporary tables that it finds there.
+        settings = [*settings, scratch]
+        subprocess.run([*install, data, scratch], check=True, capture_output=True, **self.as_user)
         command = [server, "--no-defaults", data, "--bind-address=127.0.0.1", f"--port={self.port}", *settings]
         command += [
             f"--socket={self.folder / 'socket'}",
