@@ -2,6 +2,7 @@
 
 import re
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from sqlalchemy import URL, make_url
 from sqlalchemy.exc import ArgumentError
@@ -25,13 +26,14 @@ _DRIVERS = {
 _FILES = ("sqlite", "duckdb")
 # The password runs to the last @ that comes before the options.
 _PASSWORD = re.compile(r"^([\w+]+://[^:/]*:)((?:(?!\?\w+=).)*)@")
+_HOST_LIST = re.compile(r"postgres[\w+]*://([^@]*@)?(?P<hosts>[^/?@]*,[^/?@]*)([/?]|$)")
 SECRET_OPTION = re.compile("passw|token|secret", re.IGNORECASE)
 
 
 def source_url(text: str, folder: Path) -> URL:
     """The URL with the driver that we test, and with a file's path made absolute."""
     try:
-        url = make_url(_PASSWORD.sub(lambda found: found[1] + found[2].replace("@", "%40") + "@", text.strip()))
+        url = _parse(_PASSWORD.sub(lambda found: found[1] + found[2].replace("@", "%40") + "@", text.strip()))
     except (ArgumentError, ValueError):
         raise ValueError("not a database URL. Write postgresql://user:${PASSWORD}@host/db or sqlite:///file.") from None
     for secret in (url.password, *(value for key, value in url.query.items() if SECRET_OPTION.search(key))):
@@ -52,6 +54,23 @@ def source_url(text: str, folder: Path) -> URL:
     if backend == "sqlite":
         raise ValueError("the URL names no file. Write sqlite:///relative.db or sqlite:////absolute.db.")
     return url
+
+
+def _parse(text: str) -> URL:
+    """SQLAlchemy takes several hosts with their ports as options, and not where libpq writes them."""
+    listed = _HOST_LIST.match(text)
+    if not listed or not re.search(r":\d+,|\]", listed["hosts"]):
+        return make_url(text)
+    url = make_url(text[: listed.start("hosts")] + text[listed.end("hosts") :])
+    addresses = [urlsplit(f"//{host}") for host in listed["hosts"].split(",")]
+    hosts = ",".join(address.hostname or "" for address in addresses)
+    return url.update_query_dict({"host": hosts, "port": ",".join(str(one.port or 5432) for one in addresses)})
+
+
+def display_name(url: URL) -> str:
+    """Without its password and options."""
+    hosts = ",".join(url.normalized_query.get("host", ()))
+    return url.set(query={}, host=url.host or hosts or None).render_as_string()
 
 
 def store_url(text: str, folder: Path) -> URL:

@@ -7,27 +7,33 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import psutil
 import sqlalchemy as sa
 
 from monitor import watchdog
+from monitor.config.urls import display_name
 from monitor.errors import StoreError, first_line
 from monitor.store.tables import REVISION, VERSION_TABLE
 
 _TIMEOUT_SECONDS = 60
 _MIGRATION_LOCK = 0x6D6F6E69746F72
+_LOCAL_FILE_SYSTEMS = {
+    *("ext2", "ext3", "ext4", "xfs", "btrfs", "zfs", "f2fs", "bcachefs", "tmpfs", "overlay"),
+    *("apfs", "hfs", "ufs"),
+}
 
 
 class Store:
     def __init__(self, url: sa.URL, longest_pause: float = 30) -> None:
         """A process that pauses inside a transaction loses it, and its locks, after `longest_pause` seconds."""
-        self.url, self.name = url, url.set(query={}).render_as_string()
+        self.url, self.name = url, display_name(url)
         self.is_file = url.get_backend_name() == "sqlite"
         self.healthy = True
         self._longest_pause = longest_pause
         options: dict[str, Any] = {"json_serializer": partial(json.dumps, separators=(",", ":"), allow_nan=False)}
         if self.is_file:
             self._engine = sa.create_engine(url, connect_args={"timeout": _TIMEOUT_SECONDS}, max_overflow=-1, **options)
-            sa.event.listen(self._engine, "connect", _prepare_sqlite)
+            sa.event.listen(self._engine, "connect", partial(_prepare_sqlite, _journal_mode(Path(str(url.database)))))
         else:
             defaults = {"connect_timeout": "10", "application_name": "classifier-monitor"}
             arguments = {"prepare_threshold": None, "client_encoding": "utf8"}
@@ -111,7 +117,15 @@ class Store:
             command.upgrade(config, "head")
 
 
-def _prepare_sqlite(connection: Any, _: object) -> None:
+def _prepare_sqlite(journal_mode: str, connection: Any, _: object) -> None:
     connection.isolation_level = None  # We begin transactions ourselves, which also makes DDL part of them.
-    connection.execute("PRAGMA journal_mode = WAL")
-    connection.execute("PRAGMA synchronous = NORMAL")
+    connection.execute(f"PRAGMA journal_mode = {journal_mode}")
+    connection.execute(f"PRAGMA synchronous = {'NORMAL' if journal_mode == 'WAL' else 'FULL'}")
+
+
+def _journal_mode(file: Path) -> str:
+    """WAL is faster, but needs shared memory, which only a local file system is sure to give."""
+    holders = [mount for mount in psutil.disk_partitions(all=True) if file.resolve().is_relative_to(mount.mountpoint)]
+    # Of two mounts on one folder, the later is in effect.
+    innermost = max(reversed(holders), key=lambda mount: len(mount.mountpoint), default=None)
+    return "WAL" if innermost and innermost.fstype.lower() in _LOCAL_FILE_SYSTEMS else "DELETE"

@@ -1,5 +1,9 @@
+import sqlite3
+from contextlib import closing
 from datetime import timedelta
+from types import SimpleNamespace
 
+import psutil
 import pytest
 import sqlalchemy as sa
 from alembic.autogenerate import compare_metadata
@@ -67,3 +71,18 @@ def test_history_thins_after_a_week_and_ends_at_the_retention(stored):
     assert [row["evaluated_at"][8:16] for row in stored.history()] == ["01T12:00", "01T12:02", "01T13:00", "09T12:00"]
     stored.cycle(days=21)
     assert len(stored.history()) == 2
+
+
+@pytest.mark.parametrize(("file_system", "mode"), [("ext4", "wal"), ("nfs4", "delete"), ("fuse.sshfs", "delete")])
+def test_a_store_on_a_network_file_system_leaves_wal_mode(project, monkeypatch, file_system, mode):
+    project.source.create().add(1, 0.9, 1)
+    project.configure().cycle()
+    mounts = [
+        SimpleNamespace(mountpoint="/", fstype="xfs"),
+        SimpleNamespace(mountpoint=str(project.folder), fstype=file_system),
+    ]
+    monkeypatch.setattr(psutil, "disk_partitions", lambda all: mounts)
+    project.cycle(minutes=1)
+    with closing(sqlite3.connect(project.folder / "monitor.db")) as connection:
+        assert connection.execute("PRAGMA journal_mode").fetchone() == (mode,)
+    assert len(project.history()) == 2
