@@ -22,6 +22,14 @@ class SourceError(MonitorError):
     """The users' database could not be read."""
 
 
+class SourceConflict(SourceError):
+    """A statement ran into someone else's work, such as a lock, and may pass if tried again."""
+
+
+class SourceRefusal(SourceError):
+    """The users' database is well, and refuses a statement."""
+
+
 class SchemaError(SourceError, ConfigError):
     """The users' database answers, but is not as the config says."""
 

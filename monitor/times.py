@@ -2,6 +2,7 @@
 
 import re
 from datetime import UTC, datetime, timedelta
+from itertools import pairwise
 
 MINUTE = timedelta(minutes=1)
 HOUR_MINUTES = 60
@@ -72,3 +73,29 @@ def merge_spans(spans: list[Span]) -> list[Span]:
         else:
             merged.append((start, end))
     return merged
+
+
+def clip_spans(spans: list[Span], first: int, last: int) -> list[Span]:
+    return merge_spans([(max(start, first), min(end, last)) for start, end in spans])
+
+
+def subtract_spans(spans: list[Span], removed: list[Span]) -> list[Span]:
+    """The minutes of the spans that are in none of `removed`."""
+    steps = sorted(
+        [(minute, 0, step) for span in merge_spans(spans) for minute, step in zip(span, (1, -1), strict=True)]
+        + [(minute, 1, step) for span in merge_spans(removed) for minute, step in zip(span, (1, -1), strict=True)]
+    )
+    depths, left = [0, 0], []
+    for (minute, which, step), (following, _, _) in pairwise(steps):
+        depths[which] += step
+        if depths == [1, 0]:
+            left.append((minute, following))
+    return merge_spans(left)
+
+
+def coarsen_spans(spans: list[Span], most: int) -> list[Span]:
+    """At most this many spans, made by closing the narrowest gaps."""
+    if len(spans) <= most:
+        return spans
+    gaps = sorted(((before[1], after[0]) for before, after in pairwise(spans)), key=lambda gap: gap[1] - gap[0])
+    return merge_spans([*spans, *gaps[: len(spans) - most]])

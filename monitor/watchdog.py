@@ -32,6 +32,11 @@ def deadline(seconds: float, abort: Callable[[], object]) -> Iterator[threading.
         _running.discard(fire)
 
 
+def pause(seconds: float) -> None:
+    """Sleeps, but not past a shutdown."""
+    stopping.wait(seconds)
+
+
 def abort_all() -> None:
     stopping.set()
     for fire in list(_running):

@@ -1,5 +1,4 @@
 import os
-import uuid
 from importlib.util import find_spec
 
 import pytest
@@ -7,7 +6,7 @@ import pytest
 from tests.support import servers
 from tests.support.network import Inbox
 from tests.support.processes import NotInstalled
-from tests.support.project import Project, Source
+from tests.support.project import Project
 
 ENGINES = ("sqlite", "postgresql", "mariadb", "duckdb", "clickhouse", "trino")
 
@@ -46,11 +45,10 @@ def trino(tmp_path_factory, postgresql):
 
 
 @pytest.fixture(scope="session")
-def clickhouse():
-    """ClickHouse's own engine, in this process. Its data lasts while a connection is open."""
+def clickhouse(tmp_path_factory):
     _need("chdb", "'.[clickhouse]' chdb")
-    with Source("clickhousedb:///?interface=chdb").engine.connect() as connection:
-        yield connection
+    with servers.ClickHouse(tmp_path_factory.mktemp("clickhouse")) as server:
+        yield server
 
 
 @pytest.fixture
@@ -66,10 +64,6 @@ def project_on(request, tmp_path):
         if engine == "duckdb":
             _need("duckdb_sqlalchemy", "'.[duckdb]'")
             return Project(tmp_path, f"duckdb:///{tmp_path / 'source.duckdb'}")
-        if engine == "clickhouse":
-            name = f"test_{uuid.uuid4().hex}"
-            request.getfixturevalue("clickhouse").exec_driver_sql(f"CREATE DATABASE {name}")
-            return Project(tmp_path, f"clickhousedb:///{name}?interface=chdb")
         return Project(tmp_path, request.getfixturevalue(engine).new_database())
 
     return make

@@ -4,48 +4,62 @@ Bursts, a daily rhythm and day-to-day drift each raise it. A real incident shoul
 so the last day is left out, days are combined by their median, and a spike only counts if it stands alone.
 """
 
+from collections.abc import Mapping
+from typing import NamedTuple
+
 import numpy as np
 
 from monitor.alerting.evidence import SHORTEST_SPAN, can_be_critical, log_likelihood_ratio, spans
-from monitor.alerting.verdicts import SegmentNames
+from monitor.alerting.verdicts import Labels
 from monitor.config.floors import Floor
-from monitor.scoring.counts import Array, product, ratio, rows
+from monitor.scoring.counts import Array, product, ratio
 from monitor.scoring.formulas import CHANCES_PER_DAY, PER_DAY, formulas
 from monitor.scoring.reading import Reading
 from monitor.times import DAY_MINUTES
 
 _DAYS = 28
 _BLOCKS = DAY_MINUTES // SHORTEST_SPAN
-_VALUES_AT_ONCE = 1_000_000
+_SLOTS_AT_ONCE = 128
 _CHANCE_SPIKE = 10  # Independent rows seldom make a lone spike of more evidence than this in four weeks.
 _USUAL_SPIKE = 7
 _MOST_FOR_SPIKES = 4
 _MEDIAN_OF_CHI_SQUARED = 0.455
 
 
+class _Known(NamedTuple):
+    at: float
+    watched: Mapping[int, Labels]
+    scales: Array
+
+
 class Dispersions:
     """Keeps each floor's dispersion for a day, or until its slots change."""
 
     def __init__(self) -> None:
-        self._known: dict[Floor, tuple[float, object, Array]] = {}
+        self._known: dict[Floor, _Known] = {}
 
-    def of(self, reading: Reading, floor: Floor, segments: SegmentNames, seconds: float) -> Array | None:
+    def of(self, reading: Reading, floor: Floor, watched: Mapping[int, Labels], seconds: float) -> Array | None:
+        """[span, slot], 1 or more. Slots that the floor doesn't watch have 1."""
         if not can_be_critical(floor):
             return None
-        slots = (reading.counts.shape[-3], segments.get(floor.segment or ""))
         known = self._known.get(floor)
-        if not known or known[1] != slots or abs(seconds - known[0]) >= DAY_MINUTES * 60:
-            known = self._known[floor] = (seconds, slots, dispersion(reading, floor))
-        return known[2]
+        slots = np.array(sorted(watched), int)
+        if not known or known.watched != watched or abs(seconds - known.at) >= DAY_MINUTES * 60:
+            batches = (slots[first : first + _SLOTS_AT_ONCE] for first in range(0, len(slots), _SLOTS_AT_ONCE))
+            none = np.ones((len(spans(floor, reading.minutes)), 0))
+            scales = np.hstack([none, *(_dispersion(reading, floor, batch) for batch in batches)])
+            known = self._known[floor] = _Known(seconds, watched, scales)
+        everywhere = np.ones((len(known.scales), reading.counts.shape[-3]))
+        everywhere[:, slots] = known.scales
+        return everywhere
 
 
-def dispersion(reading: Reading, floor: Floor) -> Array:
-    """[span, slot], 1 or more."""
+def _dispersion(reading: Reading, floor: Floor, slots: Array) -> Array:
     lengths = spans(floor, reading.minutes)
     days = min(reading.past.depth // DAY_MINUTES - 1, _DAYS)
     if days < 1:
-        return np.ones((len(lengths), reading.counts.shape[-3]))
-    bad, trials = _history(reading, floor, days)
+        return np.ones((len(lengths), len(slots)))
+    bad, trials = _history(reading, floor, days, slots)
     drift = _between_days(bad.sum(1), trials.sum(1))
     scales = [
         within + (drift - 1) * min(minutes / DAY_MINUTES, 1)
@@ -54,14 +68,13 @@ def dispersion(reading: Reading, floor: Floor) -> Array:
     return np.maximum(scales, _spikes(bad.reshape(days * _BLOCKS, -1), trials.reshape(days * _BLOCKS, -1)))
 
 
-def _history(reading: Reading, floor: Floor, days: int) -> tuple[Array, Array]:
+def _history(reading: Reading, floor: Floor, days: int, slots: Array) -> tuple[Array, Array]:
     """Rows against the floor, and rows in its denominator, as [day, block, slot]."""
     table = formulas(floor.metric)
     terms = np.sign(np.hstack([table.hits, table.misses]))
-    step = max(_VALUES_AT_ONCE // (_BLOCKS * reading.counts.shape[-3] * reading.rubric.layout.size), 1)
-    ages = [(max(oldest - step, 1) * DAY_MINUTES, oldest * DAY_MINUTES) for oldest in range(days + 1, 1, -step)]
-    parts = [product(rows(reading.view(reading.past.blocks(*age, SHORTEST_SPAN))), terms) for age in ages]
-    hits, misses = np.moveaxis(np.concatenate(parts).reshape(days, _BLOCKS, -1, 2), -1, 0)
+    ages = [((age - 1) * DAY_MINUTES, age * DAY_MINUTES) for age in range(days + 1, 1, -1)]
+    by_day = [product(reading.past.blocks(*age, SHORTEST_SPAN, slots, reading.of_class), terms) for age in ages]
+    hits, misses = np.moveaxis(np.stack(by_day), -1, 0)
     if floor.metric in PER_DAY:
         misses = CHANCES_PER_DAY / _BLOCKS - hits
     return hits if floor.is_ceiling else misses, hits + misses

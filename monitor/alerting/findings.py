@@ -64,7 +64,7 @@ class Judge:
     def _floor(self, readings: Readings, floor: Floor, labels: Labels, now: datetime) -> Iterator[Finding]:
         reading = readings.reading(labels["window"], class_of(self._model, floor))
         slots = watched(self._model, floor, readings.segments)
-        scales = self._dispersions.of(reading, floor, readings.segments, now.timestamp())
+        scales = self._dispersions.of(reading, floor, slots, now.timestamp())
         below, degraded, evidence = judge(reading, floor, scales, len(slots))
         for slot, own in slots.items():
             facts = partial(describe, reading, floor, labels | own, slot, readings.segments)

@@ -74,7 +74,7 @@ def replay(model: Model, timeline: Timeline, segments: SegmentNames, times: Arra
         for index, (floor, labels) in enumerate(replayable(model)):
             reading = Reading(model.rubric, past, model.window_minutes[labels["window"]], class_of(model, floor))
             slots = watched(model, floor, segments)
-            verdicts = judge(reading, floor, dispersions.of(reading, floor, segments, past.times[0]), len(slots))
+            verdicts = judge(reading, floor, dispersions.of(reading, floor, slots, past.times[0]), len(slots))
             for name, verdict in ((BELOW_FLOOR, verdicts.below), (DEGRADED, verdicts.degraded)):
                 if verdict is None:
                     continue

@@ -25,6 +25,8 @@ from monitor.config.urls import source_url, store_url
 from monitor.text import suggest
 from monitor.times import MINUTE, parse_duration, parse_time
 
+DEFAULT_CONNECTIONS = 4
+
 Problem = tuple[KeyPath, str]
 
 
@@ -91,6 +93,7 @@ Names = Annotated[tuple[Name, ...], OneOrMore]
 Sql = Annotated[str, Field(min_length=1), AfterValidator(lambda sql: sql.strip().rstrip(";"))]
 Duration = Annotated[timedelta, BeforeValidator(lambda value: parse_duration(str(value)))]
 Period = Annotated[Duration, AfterValidator(_at_least_a_second)]
+Connections = Annotated[int, Field(ge=1, le=1000)]
 Time = Annotated[datetime, BeforeValidator(lambda value: parse_time(str(value)))]
 Window = Annotated[str, AfterValidator(_window)]
 Zone = Annotated[str, AfterValidator(_zone)]

@@ -47,7 +47,7 @@ def load(path: Path) -> Settings:
         problems += [found for detail in error.errors() if (found := _problem(detail, data))[0] not in explained]
     if problems:
         raise document.error(problems)
-    inherited = {"source": settings.source, "interval": settings.interval, "timeout": settings.timeout}
+    inherited = {key: getattr(settings, key) for key in ("source", "interval", "timeout", "connections")}
     models = {name: model.placed(name, document, inherited) for name, model in settings.models.items()}
     return settings.model_copy(update={"models": models})
 

@@ -19,6 +19,8 @@ from sqlalchemy import URL
 
 from monitor.config.document import Document
 from monitor.config.fields import (
+    DEFAULT_CONNECTIONS,
+    Connections,
     Duration,
     Name,
     Names,
@@ -120,6 +122,7 @@ class Model(Relation):
     source: SourceUrl | None = None
     interval: Period = timedelta(minutes=1)
     timeout: Period = timedelta(minutes=2)
+    connections: Connections = DEFAULT_CONNECTIONS
     columns: Columns = Columns()
     threshold: Annotated[tuple[Threshold, ...], BeforeValidator(_schedule), Field(max_length=500)] = ()
     labels: Labels | None = None

@@ -21,6 +21,8 @@ from pydantic import (
 )
 
 from monitor.config.fields import (
+    DEFAULT_CONNECTIONS,
+    Connections,
     Duration,
     File,
     HttpUrl,
@@ -161,6 +163,7 @@ class Settings(Section):
     auth: Annotated[Auth | None, BeforeValidator(lambda value: {"disabled": True} if value == "none" else value)] = None
     interval: Period = timedelta(minutes=1)
     timeout: Period = timedelta(minutes=2)
+    connections: Connections = DEFAULT_CONNECTIONS
     retention: Period = timedelta(days=400)
     models: Annotated[dict[Name, Model], Field(min_length=1, max_length=MAX_MODELS)]
     notify: Annotated[tuple[Receiver, ...], OneOrMore, Field(max_length=100)] = ()
@@ -193,8 +196,15 @@ class Settings(Section):
         return self
 
     def _problems(self) -> Iterator[Problem]:
+        limits: dict[object, int] = {}
         for name, model in self.models.items():
             source = model.source or self.source
+            connections = model.connections if "connections" in model.model_fields_set else self.connections
+            if (shared := limits.setdefault(source, connections)) != connections:
+                yield (
+                    ("models", name, "connections"),
+                    f"models on one source share its connections, and an earlier one has {shared}. Give all the same.",
+                )
             if source is None:
                 yield ("source",), "missing. Write your database's URL, as in `source: postgresql://reader@db/app`."
             elif source == self.store and source.get_backend_name() == "sqlite":

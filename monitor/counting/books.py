@@ -4,6 +4,7 @@ import logging
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
 from datetime import datetime, timedelta
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -19,11 +20,13 @@ from monitor.scoring.delays import Delays, sample_minutes, summarize
 from monitor.source.reader import Reader
 from monitor.source.rows import Scope
 from monitor.source.survey import Survey, survey
-from monitor.times import MINUTE, Span, minute_of
+from monitor.times import MINUTE, Span
 
 log = logging.getLogger(__name__)
 
 _REFRESHES_PER_WINDOW = 12
+_LONGEST_RELOAD = timedelta(hours=6)
+_MOST_CHANGE_IN_ROWS = 0.25  # Beyond this, as after a load, a window's curves are refreshed at once.
 _CURVE_COST = 5  # A row costs a curve several times what it costs a count, since each score may be a group.
 
 
@@ -44,8 +47,8 @@ class Present:
     def traffic(self, newest: int, oldest: int) -> Array:
         return self._sum(self.by_prediction, newest, oldest)
 
-    def blocks(self, newest: int, oldest: int, minutes: int) -> Array:
-        return self.main.blocks(self.end - oldest, self.end - newest, minutes)
+    def blocks(self, newest: int, oldest: int, minutes: int, slots: Array, of_class: int | None) -> Array:
+        return self.main.blocks(self.end - oldest, self.end - newest, minutes, slots, of_class)
 
     def _sum(self, ledger: Ledger, newest: int, oldest: int) -> Array:
         key = (ledger, newest, min(oldest, self.depth))
@@ -61,27 +64,29 @@ class Books:
         self.model = model
         self.analyses: dict[str, dict[str, Any]] = analyses or {}
         self.analyses_changed = False
-        self._reader: Reader | None = None
         saved = saved or {}
         self.slots = Slots(model, saved.get("slots", ()))
         self._open_ledgers()
         for name, progress in saved.get("progress", {}).items():
-            self.ledgers[name].progress = Progress(**progress)
+            self.ledgers[name].progress = Progress.from_json(progress)
         self.wiped = not saved
         """Whether the stored counts must be deleted before the unsaved ones are written."""
         self.survey = Survey(**saved["survey"]) if saved.get("survey") else None
         self.delays = Delays(**saved["delays"]) if saved.get("delays") else None
         self.newest_label: float | None = saved.get("newest_label")
         self._read_at: dict[str, float] = saved.get("read_at", {})
+        self.emptied: dict[int, float] = dict(saved.get("emptied", ()))
+        """When each of these slots lost its last row other than by age. It is still watched, in case of a reload."""
 
     def to_json(self) -> dict[str, Any]:
         return {
             "slots": self.slots.segments,
-            "progress": {name: asdict(ledger.progress) for name, ledger in self.ledgers.items()},
+            "progress": {name: ledger.progress.to_json() for name, ledger in self.ledgers.items()},
             "survey": self.survey and asdict(self.survey),
             "delays": self.delays and asdict(self.delays),
             "newest_label": self.newest_label,
             "read_at": self._read_at,
+            "emptied": list(self.emptied.items()),
         }
 
     def mark_saved(self) -> None:
@@ -95,10 +100,9 @@ class Books:
         self.ledgers = {axis: Ledger(self.model, self.slots, by_label=axis == "label") for axis in axes}
         self.main = self.ledgers[self.model.window_by]
 
-    @property
+    @cached_property
     def reader(self) -> Reader:
-        self._reader = self._reader or Reader(self.model)
-        return self._reader
+        return Reader(self.model)
 
     def present(self, now: datetime) -> Present:
         end = self.model.end_at(now)
@@ -108,18 +112,37 @@ class Books:
     def update(self, now: datetime, on_chunk: Callable[[float], None] = lambda share: None) -> None:
         """Makes the counts true as of now. `on_chunk` may save them while a backfill goes on."""
         try:
-            self._look_around(now)
-            for ledger in self.ledgers.values():
-                ledger.catch_up(self.reader, now)
+            self._survey(now)
+            self._catch_up(now)
             self._backfill(now, on_chunk)
             self._measure_delays(now)
         except SourceError:
-            self._reader = None  # The table may come back different.
+            if not watchdog.stopping.is_set():  # The table may come back different.
+                self._read_at = {}
+                for ledger in self.ledgers.values():
+                    ledger.distrust()
             raise
         dated = (self.newest_label, *(ledger.newest_label for ledger in self.ledgers.values()))
         self.newest_label = max((seconds for seconds in dated if seconds and seconds <= now.timestamp()), default=None)
         if self.survey and any(ledger.met_irregular_time for ledger in self.ledgers.values()):
             self._read_at["survey"] = 0
+
+    def _catch_up(self, now: datetime) -> None:
+        had_rows = self._slots_with_rows(now)
+        try:
+            for ledger in self.ledgers.values():
+                ledger.catch_up(self.reader, now)
+        finally:
+            has_rows, long_ago = self._slots_with_rows(now), (now - _LONGEST_RELOAD).timestamp()
+            emptied = dict.fromkeys(had_rows, now.timestamp()) | self.emptied
+            self.emptied = {slot: at for slot, at in emptied.items() if slot not in has_rows and at > long_ago}
+
+    def _slots_with_rows(self, now: datetime) -> set[int]:
+        if not self.model.segments:
+            return set()
+        end = self.model.end_at(now)
+        confusion = self.main.confusion(end - self.model.counted_minutes, end)
+        return set(np.flatnonzero(confusion.any(axis=(1, 2))).tolist())
 
     def analyse(self, now: datetime) -> None:
         """Refreshes the curves that are due. They are no reason to fail a cycle whose counts are good."""
@@ -131,9 +154,13 @@ class Books:
         for window, minutes in model.window_minutes.items():
             span, rows = (end - minutes, end), self.main.rows(end - minutes, end)
             period = min(model.audit, max(minutes / _REFRESHES_PER_WINDOW, 10) * MINUTE)
-            has_failed = "error" in self.analyses.get(window, ())
-            if window in self.analyses and not self._due(
-                window, now, period / (6 if has_failed else 1), rows * _CURVE_COST
+            last = self.analyses.get(window, {})
+            has_failed = "error" in last
+            has_moved = abs(rows - last.get("rows", rows)) > _MOST_CHANGE_IN_ROWS * max(rows, last.get("rows", 0))
+            if (
+                last
+                and not has_moved
+                and not self._due(window, now, period / (6 if has_failed else 1), rows * _CURVE_COST)
             ):
                 continue
             try:
@@ -144,7 +171,8 @@ class Books:
                 if not has_failed:
                     log.warning("%s: no curves for the %s window: %s", model.name, window, error)
                 result = {"areas": {}, "curves": {}, "error": str(error)}
-            self._read_at[window], result["lag"] = now.timestamp(), lag
+            self._read_at[window] = now.timestamp()
+            result |= {"lag": lag, "rows": rows}
             self.analyses_changed |= result != self.analyses.get(window)
             self.analyses[window] = result
 
@@ -159,23 +187,22 @@ class Books:
         wait = min(period, self.model.interval * (rows // CHEAP_ROWS))
         return not 0 <= now.timestamp() - self._read_at.get(what, 0) < wait.total_seconds()
 
-    def _look_around(self, now: datetime) -> None:
+    def _survey(self, now: datetime) -> None:
         """At least once an audit: the columns, their indexes, the unreadable times, and slots that have emptied."""
         # A survey reads the whole table. So it comes sooner only at a tenth of the usual cheap rate.
         rows = max(self.main.rows(*self.main.progress.counted), CHEAP_ROWS) * 10
         if not self.survey or self._due("survey", now, self.model.audit, rows):
-            self._reader = None
+            self.reader.forget_schema()
             self._release_slots(now)
             before, self.survey = self.survey, survey(self.reader.schema, now)
             self.newest_label, self._read_at["survey"] = self.survey.newest_label, now.timestamp()
             for ledger in self.ledgers.values():
                 ledger.met_irregular_time = False
-                if before and set(before.plain) - set(self.survey.plain):  # The audit has been passing over such rows.
-                    ledger.audit_everything_next()
+                ledger.progress.full_audit_due |= bool(before and self.survey.reads_more_than(before))
         for role in ("predicted_at", "labeled_at"):
             if time := getattr(self.reader.schema, role):
-                surveyed = int(self._read_at["survey"] // 60) - self.model.overlap // MINUTE - 1
-                time.plain_before = min(surveyed, minute_of(now)) if role in self.survey.plain else 0
+                known_until = min(self.survey.plain_until.get(role, 0), now.timestamp())
+                time.plain_before = max(int(known_until // 60) - self.model.overlap // MINUTE - 1, 0)
 
     def _release_slots(self, now: datetime) -> None:
         """Frees the slots of values that have left the lookback, and lets merged values have them."""
@@ -185,7 +212,9 @@ class Books:
         for column in range(len(self.model.segments)):
             empty = {index: slot for index, slot in self.slots.of_column(column).items() if not used[index].any()}
             pinned = self.slots.pinned(column)
-            freed = {index: slot for index, slot in empty.items() if slot.value not in pinned}
+            freed = {
+                index: slot for index, slot in empty.items() if slot.value not in pinned and index not in self.emptied
+            }
             self.slots.release(freed)
             if freed:
                 self.analyses = {}
@@ -201,7 +230,7 @@ class Books:
         self.slots.release(self.slots.of_column(column))
         self.slots.admit(column, dict.fromkeys([*self.slots.pinned(column), *keep, *largest]))
         self._open_ledgers()
-        self.wiped, self.analyses = True, {}
+        self.wiped, self.analyses, self.emptied = True, {}, {}
 
     def _backfill(self, now: datetime, on_chunk: Callable[[float], None]) -> None:
         columns = range(len(self.model.segments))

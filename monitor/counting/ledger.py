@@ -1,19 +1,21 @@
 """Keeps one tally true to the source, by one operation: recount some minutes and replace them.
 
 That is idempotent, so a crash or an overlap cannot count a row twice, and a corrected or deleted label needs no case
-of its own. Backfill, new labels and the audit differ only in which minutes they ask for.
+of its own. Backfill, new rows, new labels and the audit differ only in which minutes they ask for.
 """
 
 import math
-from bisect import bisect_right
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from monitor.config.model import Model
+from monitor.counting.frontier import Frontier, grown_minutes
+from monitor.counting.new_labels import SeenLabels
 from monitor.counting.overlap import overlapped
 from monitor.counting.slots import Slots
 from monitor.scoring.counts import Array
@@ -21,23 +23,45 @@ from monitor.scoring.tally import Tally
 from monitor.source.groups import Groups
 from monitor.source.reader import Kept, Reader
 from monitor.source.rows import Scope
-from monitor.times import DAY_MINUTES, Span, merge_spans, minute_of
+from monitor.times import DAY_MINUTES, HOUR_MINUTES, MINUTE, Span, clip_spans, merge_spans, subtract_spans
 
 CHEAP_ROWS = 5000
 """Reading this many rows costs about as much as a statement that reads none."""
 
 _GROUPS_PER_STATEMENT = 100_000
 ROWS_PER_STATEMENT = 2_000_000
-_SAME = 1e-7
+_SPANS_PER_STATEMENT = 5000
+_FIRST_REACH = DAY_MINUTES + HOUR_MINUTES  # Far enough to find the next of some daily batches.
 
 
 @dataclass
 class Progress:
     counted: Span = (0, 0)
     cursor: float = 0
-    """The time of the last look for new labels. It is our clock: the largest `labeled_at` could be one bad row's."""
+    """The time of the last look for new labels, by our clock."""
     audited: int = 0
     """The audit's place on a ring of minutes as long as the lookback."""
+    full_audit_due: bool = False
+    unverified: Span | None = None
+    """What must be recounted, after an outage, before results count as fresh."""
+    frontier: Frontier | None = None
+    labels: SeenLabels = field(default_factory=SeenLabels)
+    extra_rows: float = 0
+    """Read in looking around changes. They are forgiven at the audit's pace."""
+
+    def to_json(self) -> dict[str, Any]:
+        frontiers = {"frontier": self.frontier, "label_frontier": self.labels.frontier}
+        plain = {key: value for key, value in vars(self).items() if key != "labels"}
+        by_minute = {"labels_by_minute": list(self.labels.by_minute.items())}
+        return plain | by_minute | {key: frontier and asdict(frontier) for key, frontier in frontiers.items()}
+
+    @classmethod
+    def from_json(cls, saved: dict[str, Any]) -> "Progress":
+        plain = dict(saved)
+        labels = SeenLabels(
+            Frontier.from_json(plain.pop("label_frontier", None)), dict(plain.pop("labels_by_minute", ()))
+        )
+        return cls(frontier=Frontier.from_json(plain.pop("frontier", None)), labels=labels, **plain)
 
 
 class Ledger:
@@ -49,42 +73,72 @@ class Ledger:
         self.repaired = 0
         self.newest_label: float | None = None
         self.met_irregular_time = False
-        self._seen: dict[tuple[float, float], float] = {}
 
     @property
     def complete(self) -> bool:
         return self.progress.counted[1] - self.progress.counted[0] >= self._model.counted_minutes
 
-    def audit_everything_next(self) -> None:
-        self.progress.cursor -= self._model.audit.total_seconds() + 1 if self.progress.cursor else 0
-
     def rows(self, start: int, end: int) -> float:
         return float(self.tally.total(start, end, 0)[: self._model.rubric.layout.width].sum())
 
+    def distrust(self) -> None:
+        """After an outage the table may be another, so the windows are recounted. That resumes if it is cut short."""
+        end = self.progress.counted[1]
+        if self.complete and not self.progress.unverified:
+            self.progress.unverified = (end - max(self._model.window_minutes.values()), end)
+
     def catch_up(self, reader: Reader, now: datetime) -> None:
-        """Recounts what new labels touched, the minutes that have just closed, and the audit's share."""
+        """Recounts the newest rows, what new labels touched and the audit's share, and then around any surprise."""
         model, progress = self._model, self.progress
         end = model.end_at(now)
-        start = end - model.counted_minutes
-        first, last = max(progress.counted[0], start), min(progress.counted[1], end)
+        lookback = (end - model.counted_minutes, end)
+        first, last = max(progress.counted[0], lookback[0]), min(progress.counted[1], end)
         if first >= last:
             first = last = end
         self.unsaved |= self.tally.keep(first, last)
 
-        elapsed = abs(now.timestamp() - progress.cursor)
-        share = self._audit_share(reader, elapsed, first, last)
-        audit = self._ring(start, progress.audited, share)
-        touched, seen = self._touched(reader, now, (start, end), everything=share == end - start)
+        share = self._audit_share(reader, now, self.rows(first, last))
+        audit = clip_spans(self._ring(lookback[0], progress.audited, share), first, end)
+        touched, labels = self._new_labels(reader, now, lookback)
         # A prediction can be committed a little after its time, just as a label can.
-        news = _clip([*touched, (last - math.ceil(model.overlap.total_seconds() / 60), end)], first, end)
-        changed = self._recount(reader, _clip([*news, *audit], first, end), now)
+        prompt = last - math.ceil(model.overlap / MINUTE)
+        frontier = progress.frontier or self._find_frontier(first, last)
+        tail = (max(min(prompt, frontier.start), first), end)
+        news = clip_spans([*touched, tail], first, end)
+        before, audited_rows = self._rows_by_minute(*tail), sum(self.rows(*span) for span in audit)
 
-        starts = [span[0] for span in news]
-        self.repaired += sum(
-            (at := bisect_right(starts, minute)) == 0 or minute >= news[at - 1][1] for minute in changed
+        changed, checked = self._verify(reader, now, first)
+        silent = self._long_silence(reader, tail)
+        changed += [minute for _, found in self._recount_in_chunks(reader, silent, now) for minute in found]
+        changed += self._recount(reader, subtract_spans([*news, *audit], [*checked, *silent]), now)
+        checked += [*news, *audit]
+
+        after = self._rows_by_minute(*tail)
+        first_grown = min(grown_minutes(before, after), default=None)
+        advanced = frontier.advance(after, first_grown, now, model.overlap)
+        if first_grown is not None and first_grown < prompt:
+            stepped_back = subtract_spans(clip_spans([(advanced.start, first_grown)], first, end), checked)
+            changed += self._recount(reader, stepped_back, now)
+            checked += stepped_back
+
+        surprises = subtract_spans([(minute, minute + 1) for minute in changed], news)
+        self.repaired += sum(end - start for start, end in surprises)
+        # By label time, a correction takes a row out of its minute in the ordinary way.
+        lost = [] if self.by_label else [(minute, minute + 1) for minute in grown_minutes(after, before)]
+        is_drastic = _differ_twofold(audited_rows, sum(self.rows(*span) for span in audit)) or (before and not after)
+        held = self.rows(first, end)
+        extra_rows = max(progress.extra_rows - held * share / model.counted_minutes, 0)
+        if is_drastic or extra_rows <= held:  # Else a trickle of silent edits would have all recounted in each cycle.
+            extra_rows += self._look_around(reader, now, [*surprises, *lost], checked, (first, end))
+
+        self.progress = Progress(
+            counted=(first, end),
+            cursor=now.timestamp(),
+            audited=(progress.audited + share) % model.counted_minutes,
+            frontier=None if lost or first == end else advanced,
+            labels=labels,
+            extra_rows=extra_rows,
         )
-        self._seen = seen
-        self.progress = Progress((first, end), now.timestamp(), (progress.audited + share) % model.counted_minutes)
 
     def backfill(self, reader: Reader, now: datetime) -> Iterator[float]:
         """Counts what the lookback still lacks, newest first. After each chunk it yields the share that is done."""
@@ -93,13 +147,15 @@ class Ledger:
             self.progress.counted = (reached, end)
             yield (end - reached) / self._model.counted_minutes
 
-    def _audit_share(self, reader: Reader, elapsed: float, first: int, last: int) -> int:
+    def _audit_share(self, reader: Reader, now: datetime, rows: float) -> int:
         """Minutes to audit now: enough to come round within `audit`, and more where that is cheap."""
         model = self._model
-        if not reader.schema.labeled_at:
+        elapsed = now.timestamp() - self.progress.cursor
+        # If the clock went back, labels that were known no longer are.
+        if not reader.schema.labeled_at or self.progress.full_audit_due or elapsed < 0:
             return model.counted_minutes
         period = max(model.audit - model.interval, model.interval).total_seconds()
-        share = max(elapsed / period, CHEAP_ROWS / max(self.rows(first, last), 1))
+        share = max(elapsed / period, CHEAP_ROWS / max(rows, 1))
         return min(math.ceil(share * model.counted_minutes), model.counted_minutes)
 
     def _ring(self, start: int, position: int, share: int) -> list[Span]:
@@ -108,37 +164,66 @@ class Ledger:
         first = start + (position - start) % size
         return [(first, first + share), (first - size, first + share - size)]
 
-    def _touched(
-        self, reader: Reader, now: datetime, counted: Span, everything: bool
-    ) -> tuple[list[Span], dict[tuple[float, float], float]]:
-        """The minutes with labels that came since the last look, leaving out those that it already saw."""
+    def _new_labels(self, reader: Reader, now: datetime, lookback: Span) -> tuple[list[Span], SeenLabels]:
         if not reader.schema.labeled_at:
-            return [counted], {}
+            return [lookback], SeenLabels()
         last_look = datetime.fromtimestamp(self.progress.cursor, UTC)
-        if last_look > now:  # The clock went back, so labels that were known no longer are.
-            return [counted], {}
-        long_ago = everything and now - last_look > self._model.audit
-        recent = minute_of(now - self._model.overlap)
-        since = recent if long_ago or not self.progress.cursor else minute_of(last_look - self._model.overlap)
-        arrivals = reader.arrivals(since, now, counted, self.by_label)
-        self.newest_label = arrivals.newest or self.newest_label
-        if arrivals.irregular:
+        starts_afresh = not last_look <= now <= last_look + self._model.audit
+        seen, last_look = (SeenLabels(), now) if starts_afresh else (self.progress.labels, last_look)
+        look = seen.look(reader, lookback, self.by_label, last_look, now)
+        self.newest_label = look.newest or self.newest_label
+        if look.met_irregular_time:
             self.met_irregular_time = True
             time = reader.schema.labeled_at if self.by_label else reader.schema.predicted_at
             time.plain_before = 0
-        inside = (arrivals.minute >= counted[0]) & (arrivals.minute < counted[1])
-        minute, came, digest = (array[inside].tolist() for array in arrivals[:3])
-        found = dict(zip(zip(minute, came, strict=True), digest, strict=True))
-        new = {key[0] for key, digest in found.items() if abs(self._seen.get(key, 0) - digest) > _SAME}
-        gone = {key[0] for key in self._seen.keys() - found.keys() if key[1] >= since}
-        touched = [counted] if long_ago else [(int(minute), int(minute) + 1) for minute in new | gone]
-        return touched, {key: digest for key, digest in found.items() if key[1] >= recent}
+        return [lookback] if starts_afresh else look.touched, look.seen
+
+    def _rows_by_minute(self, start: int, end: int) -> dict[int, int]:
+        return self.tally.by_minute(start, end, cells=self._model.rubric.layout.width)
+
+    def _find_frontier(self, first: int, last: int) -> Frontier:
+        return Frontier.find(lambda since: self._rows_by_minute(since, last), first, last)
+
+    def _verify(self, reader: Reader, now: datetime, first: int) -> tuple[list[int], list[Span]]:
+        """The minutes that changed in an outage, and those that were recounted to find out."""
+        if not self.progress.unverified:
+            return [], []
+        spans, changed = clip_spans([self.progress.unverified], first, self._model.end_at(now)), []
+        for reached, found in self._recount_in_chunks(reader, spans, now):
+            self.progress.unverified = (spans[0][0], reached)
+            changed += found
+        return changed, spans
+
+    def _long_silence(self, reader: Reader, tail: Span) -> list[Span]:
+        """Days without a row may all be filled by one load, which could be too much for one statement."""
+        start = max(self._rows_by_minute(*tail), default=tail[0] - 1) + 1
+        seeks = reader.can_seek(self.by_label) or not reader.schema.dialect.has_indexes
+        return [(start, tail[1])] if seeks and tail[1] - start > 2 * DAY_MINUTES else []
+
+    def _look_around(
+        self, reader: Reader, now: datetime, changed: list[Span], checked: list[Span], counted: Span
+    ) -> float:
+        """A load or a delete seldom ends where the audit's share did. Returns the rows that it read.
+
+        It recounts ever wider rings around the changes, each newest first, until a ring has none.
+        """
+        reach, read = _FIRST_REACH, 0.0
+        while around := clip_spans([(start - reach, end + reach) for start, end in changed], *counted):
+            ring = subtract_spans(around, checked)
+            minutes = [minute for _, found in self._recount_in_chunks(reader, ring, now) for minute in found]
+            self.repaired += len(minutes)
+            read += sum(self.rows(*span) for span in ring)
+            changed = merge_spans([(minute, minute + 1) for minute in minutes])
+            checked, reach = [*checked, *around], reach * 2
+        return read
 
     def _recount(self, reader: Reader, spans: list[Span], now: datetime) -> list[int]:
         """One statement, unless the spans hold so much that its time or its result would be too great."""
         if not spans:
             return []
         first, last = spans[0][0], spans[-1][1]
+        if len(spans) > _SPANS_PER_STATEMENT:  # Listing them would cost more than reading what lies between.
+            spans = [(first, last)]
         share = sum(end - start for start, end in spans) / (last - first)
         if self.rows(first, last) * share < _GROUPS_PER_STATEMENT * 3 and last - self.progress.counted[1] < DAY_MINUTES:
             return self._replace(*self._fetch(reader, now, (spans, self._slots.kept())))
@@ -149,9 +234,9 @@ class Ledger:
         stride = DAY_MINUTES
 
         def chunks() -> Iterator[tuple[list[Span], Kept]]:
-            last = spans[-1][1]
-            while last > spans[0][0]:
-                chunk, last = _clip(spans, last - stride, last), last - stride
+            last = spans[-1][1] if spans else 0
+            while spans and last > spans[0][0]:
+                chunk, last = clip_spans(spans, last - stride, last), last - stride
                 if chunk:
                     yield chunk, self._slots.kept()
 
@@ -173,11 +258,14 @@ class Ledger:
         total = self.tally.total(start, end, len(self._slots) * layout.size)
         return total.reshape(len(self._slots), layout.planes, layout.width)
 
-    def blocks(self, start: int, end: int, minutes: int) -> Array:
-        layout = self._model.rubric.layout
-        blocks = self.tally.blocks(start, end, minutes, len(self._slots) * layout.size)
-        return np.reshape(blocks, (-1, len(self._slots), layout.planes, layout.width))
+    def blocks(self, start: int, end: int, minutes: int, slots: Array, of_class: int | None) -> Array:
+        """[block, slot, count]: the rows of these slots."""
+        entries = self.tally.entries(start, end)
+        block = (entries["minute"].astype(np.int64) - start) // minutes
+        return self._model.rubric.layout.count_blocks(
+            block, entries["cell"], entries["value"], blocks=(end - start) // minutes, slots=slots, of_class=of_class
+        )
 
 
-def _clip(spans: list[Span], first: int, last: int) -> list[Span]:
-    return merge_spans([(max(start, first), min(end, last)) for start, end in spans])
+def _differ_twofold(one: float, other: float) -> bool:
+    return max(one, other) > 2 * min(one, other)

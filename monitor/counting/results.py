@@ -23,7 +23,7 @@ class Results:
         self._readings: dict[tuple[str, int | None], Reading] = {}
         held = rows(self.past.counts(0, self.past.depth)).sum(-1)
         self.segments: SegmentNames = {
-            segment: {slot: name for slot, name in names.items() if held[slot]}
+            segment: {slot: name for slot, name in names.items() if held[slot] or slot in books.emptied}
             for segment, names in books.slots.names().items()
         }
 

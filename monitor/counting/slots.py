@@ -1,7 +1,7 @@
 """Which slot of a confusion holds which segment value."""
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +15,7 @@ from monitor.source.schema import UNFLAGGED
 
 NULL, OTHER = "(null)", "(other)"
 _LONGEST_NAME = 200
+_VALUES_AT_ONCE = 1_000_000
 
 
 class Slot(NamedTuple):
@@ -114,7 +115,18 @@ class Slots:
         flat = np.stack([cell, *by_rule, *by_segment])[..., None] + np.arange(layout.planes) * layout.width
         return flat, np.broadcast_to(groups.planes, flat.shape)
 
+    def pieces(self, groups: Groups) -> Iterator[Groups]:
+        """Few enough groups at a time that `spread` stays small, however many rules and segments there are."""
+        size = max(_VALUES_AT_ONCE // ((self.first + len(groups.segments)) * self._model.rubric.layout.planes), 1)
+        return (groups.take(slice(first, first + size)) for first in range(0, max(len(groups), 1), size))
+
     def entries(self, groups: Groups, kept: Kept) -> Array:
-        flat, value = self.spread(groups, kept, groups.truth)
-        minute = np.broadcast_to(groups.extra["minute"][:, None], flat.shape)
-        return entries_of(minute.ravel(), flat.ravel(), value.ravel())
+        parts = []
+        for piece in self.pieces(groups):
+            flat, value = self.spread(piece, kept, piece.truth)
+            minute = np.broadcast_to(piece.extra["minute"][:, None], flat.shape)
+            parts.append(entries_of(minute.ravel(), flat.ravel(), value.ravel()))
+        if len(parts) == 1:
+            return parts[0]
+        joined = np.concatenate(parts)
+        return entries_of(joined["minute"], joined["cell"], joined["value"])

@@ -48,7 +48,7 @@ class Layout:
     def counts(self, confusion: Array, of_class: int | None = None) -> Array:
         """One class against the rest. For a multi-class model as a whole, right answers are TP and wrong ones FP."""
         if of_class is not None:
-            return self.per_class(confusion)[of_class, ...]
+            return self.per_class(confusion)[of_class, ...].copy()  # A view would keep all the classes in memory.
         return product(confusion, self._whole)
 
     def per_class(self, confusion: Array) -> Array:
@@ -65,15 +65,36 @@ class Layout:
         cells = [tp, fp, fn, tn, unlabeled, unlabeled.sum(-1, keepdims=True) - unlabeled, invalid]
         return np.moveaxis(np.stack(cells, axis=-1), -2, 0)
 
-    @cached_property
-    def _whole(self) -> Array:
-        if self.multiclass:
+    def count_blocks(
+        self, block: Array, cell: Array, value: Array, *, blocks: int, slots: Array, of_class: int | None
+    ) -> Array:
+        """[block, slot, count]: adds up the rows of some sorted slots, from amounts in flat cells of a confusion.
+
+        It never makes the confusions themselves, which with many classes or slots are thousands of times larger.
+        """
+        slot, within = np.divmod(cell.astype(np.int64), self.size)
+        place = slots.searchsorted(slot).clip(max=len(slots) - 1)
+        wanted = (slots[place] == slot) & (within < self.width)
+        flat = (block[wanted] * len(slots) + place[wanted]) * 7 + self._count_of_cell(of_class)[within[wanted]]
+        return np.bincount(flat, value[wanted], blocks * len(slots) * 7).reshape(blocks, len(slots), 7)
+
+    def _count_of_cell(self, of_class: int | None) -> Array:
+        """For each cell of a confusion, the count that it adds to."""
+        if self.multiclass and of_class is None:
             cells = np.full((self.classes, self.classes + 1), FP)
             np.fill_diagonal(cells, TP)
             cells[:, -1] = FLAGGED_UNLABELED
         else:
-            cells = np.array([[TN, FN, UNFLAGGED_UNLABELED], [FP, TP, FLAGGED_UNLABELED]])
-        return np.eye(7)[[*cells.ravel(), *[INVALID] * len(INVALID_REASONS)]]
+            positive = 1 if of_class is None else of_class
+            cells = np.full((self.classes, self.classes + 1), TN)
+            cells[:, positive], cells[:, -1] = FN, UNFLAGGED_UNLABELED
+            cells[positive] = FP
+            cells[positive, positive], cells[positive, -1] = TP, FLAGGED_UNLABELED
+        return np.append(cells, [INVALID] * len(INVALID_REASONS))
+
+    @cached_property
+    def _whole(self) -> Array:
+        return np.eye(7)[self._count_of_cell(None)]
 
 
 def rows(counts: Array) -> Array:

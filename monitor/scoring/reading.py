@@ -50,8 +50,8 @@ class Past(Protocol):
     def traffic(self, newest: int, oldest: int) -> Array:
         """As `counts`, but always by prediction time."""
 
-    def blocks(self, newest: int, oldest: int, minutes: int) -> Array:
-        """[block, slot, plane, cell], oldest first."""
+    def blocks(self, newest: int, oldest: int, minutes: int, slots: Array, of_class: int | None) -> Array:
+        """[block, slot, count], oldest first: the rows of these sorted slots, for one class or the whole model."""
 
 
 class Scores(NamedTuple):

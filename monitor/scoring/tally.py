@@ -92,12 +92,19 @@ class Tally:
     def total(self, start: int, end: int, size: int) -> Array:
         return _add_up(b"".join(self._parts(start, end, DAY_MINUTES)), size)
 
-    def blocks(self, start: int, end: int, minutes: int, size: int) -> Array:
-        """[block, cell]"""
-        packed = b"".join(self._raw(*piece) for piece in _pieces(start, end, HOUR_MINUTES))
-        entries, blocks = np.frombuffer(packed, ENTRY), (end - start) // minutes
-        index = (entries["minute"].astype(np.int64) - start) // minutes * size + entries["cell"]
-        return np.bincount(index, entries["value"], blocks * size).reshape(blocks, size)
+    def entries(self, start: int, end: int) -> Array:
+        return np.frombuffer(b"".join(self._raw(*piece) for piece in _pieces(start, end, HOUR_MINUTES)), ENTRY)
+
+    def by_minute(self, start: int, end: int, cells: int) -> dict[int, int]:
+        """For each minute that has any, the sum of its first `cells` cells."""
+        found: dict[int, int] = {}
+        for first, last in _pieces(start, end, DAY_MINUTES):
+            entries = self.entries(first, last)
+            entries = entries[entries["cell"] < cells]
+            sums = np.bincount(entries["minute"] - first, entries["value"]).astype(int)
+            (held,) = sums.nonzero()
+            found.update(zip((held + first).tolist(), sums[held].tolist(), strict=True))
+        return found
 
     def _raw(self, start: int, end: int) -> bytes:
         block = self._hours.get(start // HOUR_MINUTES, b"")

@@ -97,12 +97,12 @@ class Moments:
     def traffic(self, newest: int, oldest: int) -> Array:
         return self._sum(self.timeline.rubric.by_label, newest, oldest)
 
-    def blocks(self, newest: int, oldest: int, minutes: int) -> Array:
+    def blocks(self, newest: int, oldest: int, minutes: int, slots: Array, of_class: int | None) -> Array:
         start = int(self.ends[0]) - oldest
         held = self.timeline.main.during(start, start + oldest - newest)
-        amounts = held.value * (held.known <= self._nows[0])
-        return self._shaped(
-            self._add((held.minute - start) // minutes, held.cell, amounts, (oldest - newest) // minutes)
+        block, amounts = (held.minute - start) // minutes, held.value * (held.known <= self._nows[0])
+        return self.timeline.rubric.layout.count_blocks(
+            block, held.cell, amounts, blocks=(oldest - newest) // minutes, slots=slots, of_class=of_class
         )
 
     def _sum(self, other_axis: bool, newest: int, oldest: int) -> Array:

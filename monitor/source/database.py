@@ -1,86 +1,159 @@
-"""Connections to the source: read-only, bounded in time, and remade when they break."""
+"""Statements on the source: read-only, bounded in time and in number, and tried again after a conflict."""
 
-from collections.abc import Callable, Iterable
-from functools import cache
+import threading
+import weakref
+from collections.abc import Callable, Hashable, Iterable
 from itertools import chain
 from typing import Any, TypeVar
 
 import numpy as np
 import sqlalchemy as sa
+from tenacity import Retrying, retry_if_exception_type, stop_before_delay, wait_random_exponential
 
 from monitor import watchdog
-from monitor.errors import ConfigError, MonitorError, SourceError, first_line
+from monitor.config.urls import display_name
+from monitor.errors import (
+    ConfigError,
+    MonitorError,
+    SourceConflict,
+    SourceError,
+    SourceRefusal,
+    first_line,
+)
 from monitor.scoring.counts import Array
-from monitor.source.dialects import dialect_for
+from monitor.source.dialects import connector_for
 from monitor.source.dialects.base import Kind
+from monitor.source.dialects.connector import Connector, Failure
+from monitor.source.limit import ConnectionLimit
 
 T = TypeVar("T")
 
+_LONGEST_CONNECT_SECONDS = 10
 _GRACE_SECONDS = 1  # Lets a server that enforces the timeout itself give its own error.
 _BATCH = 4000  # Rows turned into objects at once. The interpreter serves no scrape meanwhile.
 
 
-@cache
-def _engine(url: sa.URL, timeout: float) -> sa.Engine:
-    """Models on one database share its idle connections. None ever waits for another's."""
-    dialect = dialect_for(url)
-    try:
-        return dialect.engine(url, timeout)
-    except (ImportError, sa.exc.NoSuchModuleError):
-        raise ConfigError(
-            f"the {dialect.extra} driver is missing. In the project's folder, run: pip install '.[{dialect.extra}]'"
-        ) from None
+class _Server:
+    """What the models on one source share, for as long as any of them reads it."""
+
+    def __init__(self, url: sa.URL, connections: int, connect_seconds: float) -> None:
+        connector = connector_for(url)
+        try:
+            self.connector = connector(url, connections=connections, connect_seconds=connect_seconds)
+        except (ImportError, sa.exc.NoSuchModuleError):
+            raise ConfigError(
+                f"the {connector.extra} driver is missing. "
+                f"In the project's folder, run: pip install '.[{connector.extra}]'"
+            ) from None
+        except ConfigError as error:
+            raise ConfigError(f"{display_name(url)}: {error}") from None
+        self.limit = ConnectionLimit(connections)
+        weakref.finalize(self, self.connector.engine.dispose)
+
+
+_servers: weakref.WeakValueDictionary[Hashable, _Server] = weakref.WeakValueDictionary()
+_servers_lock = threading.Lock()
+
+
+def _server(url: sa.URL, connections: int, connect_seconds: float) -> _Server:
+    with _servers_lock:
+        server = _servers.get((url, connections)) or _Server(url, connections, connect_seconds)
+        return _servers.setdefault((url, connections), server)
 
 
 class Database:
-    def __init__(self, url: sa.URL, timeout: float) -> None:
-        self.dialect = dialect_for(url)
-        self.engine = _engine(url, timeout)
-        self.name = url.set(query={}).render_as_string()
-        self._timeout = timeout
+    def __init__(self, url: sa.URL, *, timeout: float, connections: int = 1, table: Hashable = None) -> None:
+        """`table` tells this reader's statements from those of models that read something else."""
+        self._server = _server(url, connections, min(timeout, _LONGEST_CONNECT_SECONDS))
+        self.connector: Connector = self._server.connector
+        self.dialect, self.engine = self.connector.dialect, self.connector.engine
+        self.name = display_name(url)
+        self._timeout, self._table = timeout, table
 
     def run(self, work: Callable[[sa.Connection], T]) -> T:
         """Does the work in a short transaction of its own, so that nothing of ours holds up a vacuum or a migration."""
+        attempts = Retrying(
+            retry=retry_if_exception_type(SourceConflict),
+            wait=wait_random_exponential(0.05, max=5),
+            stop=stop_before_delay(self._timeout),
+            sleep=watchdog.pause,
+            reraise=True,
+        )
         try:
-            try:
-                return self._attempt(work)
-            except sa.exc.DBAPIError as error:
-                if not error.connection_invalidated:
-                    raise
-                return self._attempt(work)  # The pooled connection predates a restart of the server.
+            for attempt in attempts:
+                with attempt, self._server.limit.turn(self._table, self._timeout):
+                    result = self._attempt(work, after_conflict=attempt.retry_state.attempt_number > 1)
+        except SourceConflict as error:
+            raise SourceError(
+                f"{self.name}: other work on the database was in the way for {self._timeout:g}s: {error}. "
+                "Look for a long lock there, or raise `timeout`."
+            ) from None
+        except SourceError as error:
+            raise type(error)(f"{self.name}: {error}") from None
+        return result
+
+    def _attempt(self, work: Callable[[sa.Connection], T], after_conflict: bool) -> T:
+        if watchdog.stopping.is_set():
+            raise SourceError("stopping")
+        try:
+            with self.connector.connect(self._timeout, after_conflict) as connection:
+                return self._transact(connection, work)
         except MonitorError:
             raise
         except Exception as error:  # Not every driver keeps to the DB-API's exceptions.
-            raise SourceError(f"{self.name}: {first_line(error)}") from error
+            is_conflict = self._failure(error) is Failure.CONFLICT
+            raise (SourceConflict if is_conflict else SourceError)(first_line(error)) from error
 
-    def _attempt(self, work: Callable[[sa.Connection], T]) -> T:
-        if watchdog.stopping.is_set():
-            raise SourceError("stopping")
-        with self.engine.connect() as connection:
-            driver = connection.connection.driver_connection
-            limit = self._timeout + _GRACE_SECONDS
-            with watchdog.deadline(limit, lambda: self.dialect.abort(driver, self.engine)) as aborted:
-                try:
-                    self.dialect.begin(connection, self._timeout)
-                    result = work(connection)
-                    connection.rollback()  # Here, because it waits for the server too.
-                    return result
-                except Exception:
-                    if not aborted.is_set():
-                        raise
+    def _transact(self, connection: sa.Connection, work: Callable[[sa.Connection], T]) -> T:
+        driver = connection.connection.driver_connection
+        with watchdog.deadline(self._timeout + _GRACE_SECONDS, lambda: self.connector.abort(driver)) as aborted:
+            try:
+                self.connector.begin(connection, self._timeout)
+                result = work(connection)
+                connection.rollback()  # Here, because it waits for the server too.
+                return result
+            except MonitorError:
+                raise
+            except Exception as error:
+                if aborted.is_set():
                     connection.invalidate()
-                    raise SourceError(
-                        f"{self.name}: no answer within {self._timeout:g}s. Check the server, add the indexes that "
-                        "`monitor check` gives, or raise `timeout`."
-                    ) from None
+                raise self._explain(error, Failure.TIMEOUT if aborted.is_set() else self._failure(error)) from error
+
+    def _failure(self, error: Exception) -> Failure:
+        if isinstance(error, sa.exc.DBAPIError) and error.connection_invalidated:
+            return Failure.CONFLICT  # The pooled connection may predate a restart of the server, or a failover.
+        return self.connector.failure(getattr(error, "orig", None) or error)
+
+    def _explain(self, error: Exception, failure: Failure) -> SourceError:
+        match failure:
+            case Failure.TIMEOUT:
+                return SourceError(
+                    f"no answer within {self._timeout:g}s. Check the server, add the indexes that `monitor check` "
+                    "gives, or raise `timeout`."
+                )
+            case Failure.CONFLICT:
+                return SourceConflict(first_line(error))
+            case Failure.DENIED:
+                return SourceRefusal(f"{first_line(error)}. Grant this user SELECT on it.")
+            case Failure.REFUSED:
+                return SourceRefusal(first_line(error))
+            case Failure.UNREACHABLE:
+                return SourceError(first_line(error))
 
     def rows(self, statement: sa.Select[Any]) -> list[Any]:
         return self.run(lambda connection: list(connection.execute(statement)))
 
-    def arrays(self, statement: sa.Select[Any], texts: int = 0) -> tuple[list[Array], list[tuple[list[Any], Array]]]:
-        """The result by column. The first `texts` columns come as distinct values and indices, the rest as floats."""
+    def arrays(
+        self, statement: sa.Select[Any], *, texts: int = 0, edges: list[float] | None = None
+    ) -> tuple[list[Array], list[tuple[list[Any], Array]]]:
+        """The result by column. The first `texts` columns come as distinct values and indices, the rest as floats.
+
+        `edges` are those of the statement's `Dialect.bin`, if it has one.
+        """
 
         def fetch(connection: sa.Connection) -> tuple[list[Array], list[tuple[list[Any], Array]]]:
+            if edges is not None:
+                self.connector.load_edges(connection, edges)
             distinct = [_Index() for _ in range(texts)]
             with connection.execute(statement) as result:
                 width = len(statement.selected_columns)
@@ -94,14 +167,36 @@ class Database:
         return self.run(fetch)
 
     def describe(self, relation: sa.FromClause) -> dict[str, Kind]:
-        statement = sa.select(sa.text("*")).select_from(relation).limit(0)
-        return self.run(lambda connection: self.dialect.describe(connection, statement))
+        readable = {}
+        if isinstance(relation, sa.TableClause):
+            table = self.table_as_sql(relation)
+            readable = self.run(lambda connection: self.connector.columns(connection, table))
+        listed: list[Any] = [sa.column(sa.quoted_name(name, True)) for name, may_read in readable.items() if may_read]
+        statement = sa.select(*(listed or [sa.text("*")])).select_from(relation).limit(0)
+        kinds = self.run(lambda connection: self.connector.describe(connection, statement))
+        return dict.fromkeys(readable, Kind.DENIED) | kinds
 
-    def seeks(self, statement: sa.Select[Any]) -> bool:
+    def deduplicated(self, relation: sa.FromClause) -> str | None:
+        """A SELECT to read in place of the relation, if that would give rows that were replaced."""
+        if not self.dialect.keeps_replaced_rows:
+            return None
+        text = self.as_sql(sa.select(*relation.c)).replace("%%", "%")
+        is_table = isinstance(relation, sa.TableClause)
+        return self.run(lambda connection: self.connector.deduplicated(connection, text, is_table))
+
+    def seeks(self, statement: sa.Select[Any], constant: str) -> bool:
+        """Whether an index can serve the statement's condition that holds this constant."""
         if not self.dialect.has_indexes:
             return False
-        text = str(statement.compile(self.engine, compile_kwargs={"literal_binds": True}))
-        return self.run(lambda connection: self.dialect.seeks(connection, text))
+        text = self.as_sql(statement)
+        return self.run(lambda connection: self.connector.seeks(connection, text, constant))
+
+    def as_sql(self, statement: sa.Select[Any]) -> str:
+        """For `exec_driver_sql`."""
+        return str(statement.compile(self.engine, compile_kwargs={"literal_binds": True}))
+
+    def table_as_sql(self, table: sa.TableClause) -> str:
+        return self.engine.dialect.identifier_preparer.format_table(table).replace("%%", "%")
 
 
 class _Index(dict[Any, int]):

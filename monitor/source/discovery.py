@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import sqlalchemy as sa
 
-from monitor.errors import ConfigError, SourceError
+from monitor.errors import ConfigError, SourceRefusal
 from monitor.source.database import Database
 from monitor.source.dialects.base import TEMPORAL, Kind
 from monitor.source.relation import table_names
@@ -89,11 +89,12 @@ def _columns(database: Database, only: str | None = None) -> dict[str, dict[str,
         schemas = database.run(lambda connection: sa.inspect(connection).get_schema_names())
         others = [schema for schema in schemas if schema not in (*_SYSTEM_SCHEMAS, "public")]
         names += [f"{schema}.{name}" for schema in others for name in table_names(database, schema)]
-    found = {}
+    found: dict[str, dict[str, Kind]] = {}
     for name in names[:_MOST_TABLES]:
         schema, _, table = name.rpartition(".")
-        with suppress(SourceError):  # A reader is seldom granted every table.
-            found[name] = database.describe(sa.table(table, schema=schema or None))
+        with suppress(SourceRefusal):  # A reader is seldom granted every table.
+            kinds = database.describe(sa.table(table, schema=schema or None))
+            found[name] = {column: kind for column, kind in kinds.items() if kind is not Kind.DENIED}
     return found
 
 

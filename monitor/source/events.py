@@ -35,12 +35,15 @@ def label_events(reader: Reader, scope: Scope, kept: Kept) -> Groups:
 def _each_label(reader: Reader, scope: Scope, wanted: dict[str, Sql]) -> sa.CTE:
     schema = reader.schema
     predictions, ids = chosen_predictions(schema, scope, [value.label(name) for name, value in wanted.items()])
-    packed = schema.labels.select(schema.label_id.label("m_id"), packed_label(schema, scope.now).label("m_packed"))
-    labels = packed.where(schema.label_id.in_(ids)).cte("m_labels")
-    before = sa.func.lag(labels.c.m_packed).over(partition_by=schema.id_keys(labels.c.m_id), order_by=labels.c.m_packed)
+    packed = schema.labels.select(schema.ids.label_id.label("m_id"), packed_label(schema, scope.now).label("m_packed"))
+    labels = packed.where(schema.dialect.among_results(schema.ids.label_id, ids)).cte("m_labels")
+    # As `lag`, which ClickHouse has only since 25.6.
+    before = sa.func.max(labels.c.m_packed).over(
+        partition_by=schema.ids.keys(labels.c.m_id), order_by=labels.c.m_packed, rows=(-1, -1)
+    )
     ordered = sa.select(labels, before.label("m_before")).where(labels.c.m_packed.is_not(None)).cte("m_ordered")
     truth, seconds = unpack(schema, ordered.c.m_packed)
     minute = sa.func.coalesce(minute_at(schema, seconds), constant(0)) if scope.by_label else predictions.c.m_minute
     own = [minute.label("m_minute"), truth.label("m_truth"), seconds.label("m_labeled"), ordered.c.m_before]
-    joined = predictions.join(ordered, schema.same_id(ordered.c.m_id, predictions.c.m_id))
+    joined = predictions.join(ordered, schema.ids.same(ordered.c.m_id, predictions.c.m_id))
     return sa.select(*own, *(predictions.c[name] for name in wanted)).select_from(joined).cte("m_rows")

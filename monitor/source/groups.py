@@ -1,7 +1,7 @@
 """GROUP BY over the normalized rows, and what its groups mean."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -35,6 +35,16 @@ class Groups:
     def __len__(self) -> int:
         return len(self.truth)
 
+    def take(self, which: Array | slice) -> "Groups":
+        return Groups(
+            self.decision[which],
+            self.truth[which],
+            self.planes[which],
+            [(values, index[which]) for values, index in self.segments],
+            self.rules[which],
+            {name: array[which] for name, array in self.extra.items()},
+        )
+
 
 def dimensions(
     schema: Schema, segments: Mapping[int, Sequence[str | None] | None], rules: bool = False
@@ -44,9 +54,9 @@ def dimensions(
     if schema.weight is not None:
         wanted["m_weight"] = schema.weight
     for index, kept in segments.items():
-        text = schema.segments[index].text()
+        text = schema.segments[index].segment_value()
         if kept is not None:
-            stays = sa.or_(text.is_(None), text.in_(["", *(value for value in kept if value)]))
+            stays = sa.or_(text.is_(None), schema.dialect.among_texts(text, ["", *filter(None, kept)]))
             text = case([(stays, text)], sa.literal(merged_mark(kept)))
         wanted[f"m_segment{index}"] = text
     for first in range(0, len(schema.rules) if rules else 0, _RULES_PER_COLUMN):
@@ -66,6 +76,7 @@ def group(
     keys: Mapping[str, Sql],
     sums: Mapping[str, Sql] | None = None,
     finish: Callable[[Sql], Sql] = lambda key: key,
+    edges: list[float] | None = None,
 ) -> Groups:
     """Groups by the dimensions that `rows` has, by label, and by `keys`, which `finish` turns into numbers.
 
@@ -87,7 +98,7 @@ def group(
         ]
     shown = [finish(column) if column.name.startswith("m_key_") else column for column in by]
     statement = sa.select(*shown, *aggregates).group_by(*by).prefix_with(*database.dialect.many_groups)
-    columns, texts = database.arrays(statement, len(segments))
+    columns, texts = database.arrays(statement, texts=len(segments), edges=edges)
 
     values = iter(columns)
     decision, truth = np.divmod(next(values).astype(np.int64), 256)
@@ -121,14 +132,9 @@ def _weigh(groups: Groups, weighed: Array, weight: Array, square: Array) -> Grou
     both = np.concatenate([np.arange(len(count)), lacking])
     apart = np.arange(len(both)) >= len(count)
     planes = np.concatenate([np.stack([weighed, weight, square], 1), np.outer((count - weighed)[lacking], [1, 0, 0])])
-    return Groups(
-        groups.decision[both],
-        np.where(apart & (groups.truth[both] >= FIRST_CLASS), BAD_WEIGHT, groups.truth[both]),
-        planes,
-        [(values, index[both]) for values, index in groups.segments],
-        groups.rules[both],
-        {name: array[both] for name, array in groups.extra.items()} | {"weightless": apart},
-    )
+    split = groups.take(both)
+    truth = np.where(apart & (split.truth >= FIRST_CLASS), BAD_WEIGHT, split.truth)
+    return replace(split, truth=truth, planes=planes, extra=split.extra | {"weightless": apart})
 
 
 def cells(model: Model, decision: Array, truth: Array) -> Array:

@@ -1,10 +1,10 @@
 """How the source is read, in terms that a user can check against what they know of it."""
 
-import re
 from collections.abc import Iterator
 
 import sqlalchemy as sa
 
+from monitor.source.ids import Match
 from monitor.source.relation import Relation
 from monitor.source.schema import NO_DECISION, NO_THRESHOLD, Schema
 from monitor.source.sql import Sql, Template
@@ -64,24 +64,21 @@ def missing_indexes(schema: Schema) -> Iterator[str]:
         if time and time.probe() is None:
             yield f"-- {time.column.name} is text, which no index can search by time. Store it as a timestamp."
         elif time and not time.indexed:
-            yield _create_index(relation, time.column)
+            yield from _create_index(relation, time.column)
     if schema.model.labels:
-        if not schema.ids_are_alike:
-            yield f"-- Give {schema.ids[0].name} and {schema.ids[1].name} one type, so that an index can join them."
+        ours, theirs = schema.ids.columns
+        if schema.ids.match is not Match.STORED:
+            yield f"-- Give {ours.name} and {theirs.name} one type and spelling, so that an index can join them."
             return
-        for relation, column in zip((schema.predictions, schema.labels), schema.ids, strict=True):
+        for relation, column in ((schema.predictions, ours), (schema.labels, theirs)):
             if not relation.finds(column):
-                yield _create_index(relation, column)
+                yield from _create_index(relation, column)
 
 
-def _create_index(relation: Relation, column: Column) -> str:
-    engine, table = relation.database.engine, relation.settings.table
+def _create_index(relation: Relation, column: Column) -> list[str]:
+    database, table = relation.database, relation.settings.table
     schema, _, name = (table or "").rpartition(".")
-    if not table or name in relation.database.run(
-        lambda connection: sa.inspect(connection).get_view_names(schema or None)
-    ):
-        return f"-- Index the column that {table or 'the query'} gives as {column.name}."
-    index = re.sub(r"\W+", "_", f"{name}_{column.name}_idx".lower())[-60:]
-    quote = engine.dialect.identifier_preparer.quote
-    how = " CONCURRENTLY" if engine.name == "postgresql" else ""
-    return f"CREATE INDEX{how} {quote(index)} ON {'.'.join(map(quote, table.split('.')))} ({quote(column.name)});"
+    if not table or name in database.run(lambda connection: sa.inspect(connection).get_view_names(schema or None)):
+        return [f"-- Index the column that {table or 'the query'} gives as {column.name}."]
+    names = database.table_as_sql(relation.table()), database.engine.dialect.identifier_preparer.quote(column.name)
+    return database.run(lambda connection: database.connector.create_index(connection, *names))

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,7 +17,7 @@ from monitor.source.dialects.base import Kind
 from monitor.source.groups import Groups, dimensions, group
 from monitor.source.rows import Scope, labeled_ids, minute_at, rows
 from monitor.source.schema import Schema, is_finite
-from monitor.source.sql import Sql, Template, constant
+from monitor.source.sql import Sql, Template, case, constant
 from monitor.source.values import FIRST_CLASS
 from monitor.times import DAY_MINUTES, Span, minute_of
 
@@ -24,27 +25,52 @@ Kept = Mapping[int, Sequence[str | None] | None]
 """The segment columns to group by, each with the values that it keeps apart, or None for all."""
 
 
+_LATE = -1
+
+
 class Arrivals(NamedTuple):
-    """Labels, summed by the minute that they count in and the minute that they came."""
+    """Labels, summed by the minute that they came and, unless that is long ago, by the minute that they count in."""
 
     minute: Array
     came: Array
+    labels: Array
     digest: Array
     newest: float | None
     irregular: bool
+
+    def labels_by_minute(self) -> dict[int, int]:
+        minutes, index = np.unique(self.came.astype(np.int64), return_inverse=True)
+        return dict(zip(minutes.tolist(), np.bincount(index, self.labels).astype(int).tolist(), strict=True))
+
+    def digests(self, counted: Span) -> dict[tuple[float, float], float]:
+        inside = (self.minute >= counted[0]) & (self.minute < counted[1])
+        minute, came, digest = (array[inside].tolist() for array in (self.minute, self.came, self.digest))
+        return dict(zip(zip(minute, came, strict=True), digest, strict=True))
 
 
 class Reader:
     def __init__(self, model: Model) -> None:
         self.model = model
-        self.database = Database(model.url, model.timeout.total_seconds())
-        self.schema = Schema(self.database, model)
+        self.database = Database(
+            model.url,
+            timeout=model.timeout.total_seconds(),
+            connections=model.connections,
+            table=model.table or model.query,
+        )
+
+    @cached_property
+    def schema(self) -> Schema:
+        return Schema(self.database, self.model)
+
+    def forget_schema(self) -> None:
+        """The next question looks at the tables' columns and indexes again."""
+        vars(self).pop("schema", None)
 
     def can_seek(self, by_label: bool) -> bool:
         """Whether a statement on a span of time reads only that span's rows."""
         schema = self.schema
         time = schema.labeled_at if schema.labeled_at and by_label else schema.predicted_at
-        return time.indexed and (not self.model.labels or schema.label_id_indexed)
+        return time.indexed and (not self.model.labels or schema.ids.label_id_indexed)
 
     def _with_ids(self, scope: Scope) -> Scope:
         """Where ids rise with time, a long span's labels are one run of the index, which beats a lookup for each."""
@@ -53,9 +79,11 @@ class Reader:
             return scope
         if not schema.dialect.reads_id_runs:
             return scope
-        if not (schema.label_id_indexed and schema.predicted_at.indexed and schema.ids[0].kind is Kind.INTEGER):
+        if not (
+            schema.ids.label_id_indexed and schema.predicted_at.indexed and schema.ids.columns[0].kind is Kind.INTEGER
+        ):
             return scope
-        summary = (sa.func.min(schema.prediction_id), sa.func.max(schema.prediction_id), sa.func.count())
+        summary = (sa.func.min(schema.ids.prediction_id), sa.func.max(schema.ids.prediction_id), sa.func.count())
         low, high, count = self.database.rows(
             schema.predictions.select_during(schema.predicted_at, scope.spans, *summary)
         )[0]
@@ -86,9 +114,8 @@ class Reader:
             return replace(groups, extra=groups.extra | dict.fromkeys(("low", "high"), groups.extra["bin"]))
         key = self.schema.dialect.bin(scored.c.m_score, edges.tolist())
         score: Sql = sa.column("m_score")
-        return group(
-            self.database, self.model, scored, {"bin": key}, {"low": sa.func.min(score), "high": sa.func.max(score)}
-        )
+        ends: dict[str, Sql] = {"low": sa.func.min(score), "high": sa.func.max(score)}
+        return group(self.database, self.model, scored, {"bin": key}, ends, edges=edges.tolist())
 
     def delays(self, scope: Scope) -> Array:
         """How long the labels took, as [decision, label, step]."""
@@ -96,24 +123,25 @@ class Reader:
             self.schema, scope, True, m_predicted=self.schema.predicted_at.seconds, m_decision=self.schema.decision
         )
         delay = Template("coalesce(({0} - {1}) / 60, -1e18)", source.c.m_labeled, source.c.m_predicted)
-        step = self.schema.dialect.bin(delay, [-1e17, *(minutes + 1e-6 for minutes in DELAY_STEPS)])
+        edges = [-1e17, *(minutes + 1e-6 for minutes in DELAY_STEPS)]
+        step = self.schema.dialect.bin(delay, edges)
         stepped = sa.select(source.c.m_decision, source.c.m_truth, step.label("m_step")).cte("m_stepped")
-        (*keys, count), _ = self.database.arrays(sa.select(stepped, sa.func.count()).group_by(*stepped.c))
+        (*keys, count), _ = self.database.arrays(sa.select(stepped, sa.func.count()).group_by(*stepped.c), edges=edges)
         codes = FIRST_CLASS + self.model.rubric.layout.classes
         histogram = np.zeros((codes, codes, len(DELAY_STEPS) + 2))
         histogram[tuple(key.astype(int) for key in keys)] = count
         return histogram[FIRST_CLASS:, FIRST_CLASS:, 1:]  # Step 0 holds the labels that have no time.
 
     def largest_values(self, scope: Scope, segment: int, limit: int) -> list[str | None]:
-        source = rows(self.schema, scope, m_value=self.schema.segments[segment].text())
+        source = rows(self.schema, scope, m_value=self.schema.segments[segment].segment_value())
         ranked = (
             sa.select(source.c.m_value).group_by(source.c.m_value).order_by(sa.func.count().desc(), source.c.m_value)
         )
         return [value for (value,) in self.database.rows(ranked.limit(limit))]
 
-    def arrivals(self, since: int, now: datetime, counted: Span, by_label: bool) -> Arrivals:
-        """The labels dated from this minute until now."""
-        source = self._arrived(since, now, counted, by_label).cte("m_arrived")
+    def arrivals(self, since: int, prompt: int, now: datetime, counted: Span, by_label: bool) -> Arrivals:
+        """The labels dated from the minute `since` until now. Those before `prompt` are only counted."""
+        source = self._arrived([(since, minute_of(now) + 1)], now, counted, by_label).cte("m_arrived")
         came: Sql = minute_at(self.schema, source.c.m_labeled)
         # Seconds into the minute add up exactly, in whatever order the engine takes them.
         digest: Sql = Template(
@@ -123,16 +151,35 @@ class Reader:
             source.c.m_truth,
             source.c.m_decision,
         )
+        minute = case([(Template("{0} < {1}", source.c.m_labeled, prompt * 60), _LATE)], source.c.m_minute)
         keyed = sa.select(
-            source.c.m_minute, came.label("m_came"), digest.label("m_digest"), source.c.m_labeled, source.c.m_irregular
+            minute.label("m_key"),
+            came.label("m_came"),
+            digest.label("m_digest"),
+            source.c.m_labeled,
+            source.c.m_irregular,
         ).where(source.c.m_minute.is_not(None))
         minute, came, digest, labeled, irregular = keyed.subquery("m_keyed").c
-        statement = sa.select(minute, came, sa.func.sum(digest), sa.func.max(labeled), sa.func.max(irregular))
-        (*sums, newest, odd), _ = self.database.arrays(statement.group_by(minute, came))
-        return Arrivals(sums[0], sums[1], sums[2], float(newest.max()) if len(newest) else None, bool(odd.any()))
+        aggregates: tuple[Sql, ...] = (
+            sa.func.count(),
+            sa.func.sum(digest),
+            sa.func.max(labeled),
+            sa.func.max(irregular),
+        )
+        statement = sa.select(minute, came, *aggregates).group_by(minute, came)
+        (minutes, came_at, labels, digests, newest, odd), _ = self.database.arrays(statement)
+        return Arrivals(
+            minutes, came_at, labels, digests, float(newest.max()) if len(newest) else None, bool(odd.any())
+        )
 
-    def _arrived(self, since: int, now: datetime, counted: Span, by_label: bool) -> sa.Select[Any]:
-        schema, spans = self.schema, [(since, minute_of(now) + 1)]
+    def minutes_of_labels(self, spans: list[Span], now: datetime, counted: Span, by_label: bool) -> list[int]:
+        """Where the labels that are dated in these spans count."""
+        minute = self._arrived(spans, now, counted, by_label).cte("m_arrived").c.m_minute
+        statement = sa.select(minute).where(Template("{0} >= {1} AND {0} < {2}", minute, *counted)).distinct()
+        return [int(found) for (found,) in self.database.rows(statement)]
+
+    def _arrived(self, spans: list[Span], now: datetime, counted: Span, by_label: bool) -> sa.Select[Any]:
+        schema = self.schema
         assert schema.labeled_at
         time = schema.labeled_at if by_label else schema.predicted_at
         irregular = time.is_irregular()
@@ -144,12 +191,16 @@ class Reader:
         prune = [] if schema.dialect.has_indexes or by_label else [time.within([counted])[1]]
         if not self.model.labels:
             return schema.labels.select_during(schema.labeled_at, spans, *place, *label).where(known, *prune)
-        new = schema.labels.select_during(schema.labeled_at, spans, schema.label_id.label("m_id"), *label).where(known)
+        new = schema.labels.select_during(schema.labeled_at, spans, schema.ids.label_id.label("m_id"), *label).where(
+            known
+        )
         # By label time, a new label also takes its row away from where earlier labels put it.
-        relation, id_ = (schema.labels, schema.label_id) if by_label else (schema.predictions, schema.prediction_id)
+        relation, id_ = (
+            (schema.labels, schema.ids.label_id) if by_label else (schema.predictions, schema.ids.prediction_id)
+        )
         placed = relation.select(id_.label("m_id"), *place).where(*prune)
-        if by_label and not schema.label_id_indexed:
-            placed = placed.where(id_.in_(labeled_ids(schema, spans)))
+        if by_label and not schema.ids.label_id_indexed:
+            placed = placed.where(schema.dialect.among_results(id_, labeled_ids(schema, spans)))
         labels, places = new.cte("m_new"), placed.cte("m_placed")
         columns = (places.c.m_minute, places.c.m_irregular, places.c.m_decision, labels.c.m_labeled, labels.c.m_truth)
-        return sa.select(*columns).select_from(labels.join(places, schema.same_id(labels.c.m_id, places.c.m_id)))
+        return sa.select(*columns).select_from(labels.join(places, schema.ids.same(labels.c.m_id, places.c.m_id)))

@@ -2,97 +2,127 @@
 
 from collections.abc import Callable
 from typing import Any
+from uuid import UUID
 
 import sqlalchemy as sa
 
 from monitor.config.model import Relation as RelationSettings
-from monitor.errors import SchemaError, SourceError
+from monitor.errors import SchemaError, SourceError, SourceRefusal
 from monitor.source.database import Database
-from monitor.source.dialects.base import NUMERIC, Kind
+from monitor.source.dialects.base import NUMERIC, TEMPORAL, Kind
 from monitor.source.sql import Sql, Template, verbatim
-from monitor.source.timestamps import TimeColumn
+from monitor.source.time_numbers import Digits
+from monitor.source.timestamps import Probe, TimeColumn
 from monitor.source.values import Column
 from monitor.text import suggest
 from monitor.times import Span
+
+_SAMPLE_ROWS = 200
 
 
 class Relation:
     def __init__(self, database: Database, settings: RelationSettings, place: Callable[..., str]) -> None:
         self.database, self.settings, self.place = database, settings, place
         self.problems: list[str] = []
-        database.run(lambda connection: None)  # Tells a server that is down from a table that is missing.
+        self._query = settings.query
         try:
             self.kinds = database.describe(self._clause([]))
-        except SourceError as error:
+        except SourceRefusal as error:
             raise self._explain(error) from None
-        self.clause = self._clause(list(self.kinds))
+        readable = [name for name, kind in self.kinds.items() if kind is not Kind.DENIED]
+        self._query = self._deduplicated(readable) or self._query
+        self.clause = self._clause(readable)
         self._filter = [verbatim(settings.where)] if settings.where else []
         if settings.where:
             self.try_out(sa.true(), "where")
 
     def _clause(self, names: list[str]) -> sa.FromClause:
         columns: list[sa.ColumnClause[Any]] = [sa.column(sa.quoted_name(name, True)) for name in names]
-        if self.settings.query:
-            return sa.text(self.settings.query.replace(":", r"\:") + "\n").columns(*columns).subquery("m_source")
+        if self._query:
+            return sa.text(self._query.replace(":", r"\:") + "\n").columns(*columns).subquery("m_source")
+        return self.table(*columns)
+
+    def table(self, *columns: sa.ColumnClause[Any]) -> sa.TableClause:
         *schema, name = (part.strip('"`') for part in str(self.settings.table).split("."))
         quote = self.database.engine.dialect.identifier_preparer.quote
         return sa.table(name, *columns, schema=sa.quoted_name(".".join(map(quote, schema)), False) if schema else None)
 
-    def _explain(self, error: SourceError) -> SourceError:
+    def _deduplicated(self, names: list[str]) -> str | None:
+        try:
+            return self.database.deduplicated(self._clause(names))
+        except SchemaError as error:
+            raise SchemaError(f"{self.place('query' if self.settings.query else 'table')}: {error}") from None
+
+    def _explain(self, error: SourceRefusal) -> SourceError:
         if self.settings.query:
             return SchemaError(f"{self.place('query')}: the database refuses it: {error}")
         schema, _, name = str(self.settings.table).rpartition(".")
         tables = table_names(self.database, schema or None)
         if name in tables:
-            return SourceError(
-                f"{self.place('table')}: {error}. Check that this user may SELECT it, and use its schema."
-            )
+            return SourceError(f"{self.place('table')}: {error}")
         return SchemaError(
             f"{self.place('table')}: no table or view {name!r} is visible to this user. {suggest(name, tables)}"
         )
 
-    def find(self, name: str) -> Column | None:
-        """The column of this name, or else the only one that differs from it just in letter case."""
+    def _spelling(self, name: str) -> str | None:
+        """The name itself, or else the only column's that differs from it just in letter case."""
         matches = [name] if name in self.kinds else [found for found in self.kinds if found.lower() == name.lower()]
-        if len(matches) != 1:
+        return matches[0] if len(matches) == 1 else None
+
+    def has(self, name: str) -> bool:
+        """Whether or not this user may read it."""
+        return self._spelling(name) is not None
+
+    def find(self, name: str) -> Column | None:
+        found = self._spelling(name)
+        if found is None or self.kinds[found] is Kind.DENIED:
             return None
-        return Column(matches[0], self.clause.c[matches[0]], self.kinds[matches[0]], self.database.dialect)
+        return Column(found, self.clause.c[found], self.kinds[found], self.database.dialect)
 
     def require(self, name: str, *key: str | int) -> None:
-        if self.find(name) is None:
-            where = self.settings.table or "the query"
+        where = self.settings.table or "the query"
+        if not self.has(name):
             self.problems.append(f"{self.place(*key)}: {where} has no column {name!r}. {suggest(name, self.kinds)}")
+        elif self.find(name) is None:
+            self.problems.append(f"{self.place(*key)}: this user may not read {name!r} of {where}. Grant it SELECT.")
 
     def column(self, name: str) -> Column:
         found = self.find(name)
         assert found, "`require` comes first"
         return found
 
+    def sample(self, column: Column) -> list[Any]:
+        """Some values that aren't NULL, as the driver gives them."""
+        statement = self.select(column.sql).where(column.sql.is_not(None)).limit(_SAMPLE_ROWS)
+        return [value for (value,) in self.database.rows(statement)]
+
     def time(self, name: str, zone: str) -> TimeColumn:
-        time = TimeColumn(self.column(name), zone)
+        column = self.column(name)
+        time = TimeColumn(column, zone, Digits() if column.kind in TEMPORAL else Digits.of(self.sample(column)))
         probe = time.probe()
         time.indexed = probe is not None and self._seeks(probe)
         return time
 
     def finds(self, id_: Column) -> bool:
         """Whether an index finds rows by this column."""
-        if id_.kind is Kind.OTHER:  # No constant suits every such type, UUIDs among them.
-            return self._seeks(id_.sql.is_(None))
-        return self._seeks(Template("{0} = 1999" if id_.kind in NUMERIC else "{0} = '1999'", id_.sql))
+        if id_.kind is Kind.OTHER:  # No constant suits every such type.
+            return self._seeks(Probe(id_.sql.is_(None), "IS NULL"))
+        constant = "1999" if id_.kind in NUMERIC else f"'{UUID(int=0x1999) if id_.kind is Kind.UUID else 1999}'"
+        mark = b"1999".hex() if id_.kind is Kind.BINARY else "1999"
+        return self._seeks(Probe(Template(f"{{0}} = {constant}", id_.sql), mark))
 
-    def _seeks(self, condition: Sql) -> bool:
-        return self.database.seeks(self.select(sa.text("*")).where(condition))
+    def _seeks(self, probe: Probe) -> bool:
+        return self.database.seeks(self.select(sa.literal_column("1")).where(probe.condition), probe.constant)
 
-    def refusal(self, condition: Sql) -> SourceError | None:
+    def refusal_of(self, statement: sa.Select[Any]) -> SourceRefusal | None:
         try:
-            self.database.rows(self.select(sa.literal_column("1")).where(condition).limit(0))
-        except SourceError as error:
-            self.database.run(lambda connection: None)  # Raises if it was the server and not the SQL.
+            self.database.rows(statement)
+        except SourceRefusal as error:
             return error
         return None
 
     def try_out(self, condition: Sql, *key: str) -> None:
-        if error := self.refusal(condition):
+        if error := self.refusal_of(self.select(sa.literal_column("1")).where(condition).limit(0)):
             self.problems.append(f"{self.place(*key)}: the database refuses this SQL. Correct it: {error}")
 
     def select(self, *columns: Any) -> sa.Select[Any]:

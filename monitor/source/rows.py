@@ -48,36 +48,36 @@ def _in_place(schema: Schema, scope: Scope, columns: list[sa.Label[Any]]) -> sa.
 
 def chosen_predictions(schema: Schema, scope: Scope, columns: list[sa.Label[Any]]) -> tuple[sa.CTE, sa.Select[Any]]:
     """With labels in a second table: the scope's predictions, and a statement that gives their ids."""
-    own = [schema.predicted_at.minute.label("m_minute"), schema.prediction_id.label("m_id")]
+    own = [schema.predicted_at.minute.label("m_minute"), schema.ids.prediction_id.label("m_id")]
     if scope.by_label:
         ids = labeled_ids(schema, scope.spans)
-        chosen = schema.predictions.select(*own, *columns).where(schema.prediction_id.in_(ids))
+        chosen = schema.predictions.select(*own, *columns).where(
+            schema.dialect.among_results(schema.ids.prediction_id, ids)
+        )
     else:
-        ids = schema.predictions.select_during(schema.predicted_at, scope.spans, schema.prediction_id).correlate(None)
+        ids = schema.predictions.select_during(schema.predicted_at, scope.spans, schema.ids.prediction_id).correlate(
+            None
+        )
         chosen = schema.predictions.select_during(schema.predicted_at, scope.spans, *own, *columns)
     return chosen.cte("m_predictions"), ids
 
 
 def _joined(schema: Schema, scope: Scope, columns: list[sa.Label[Any]]) -> sa.Select[Any]:
     predictions, ids = chosen_predictions(schema, scope, columns)
-    newest = sa.func.max(packed_label(schema, scope.now))
-    source: sa.FromClause = predictions
-    if schema.label_id_indexed and not scope.ids:
-        lookup = (
-            schema.labels.select(newest).where(schema.same_id(schema.label_id, predictions.c.m_id)).scalar_subquery()
-        )
-        source = predictions = sa.select(predictions, lookup.label("m_packed")).cte("m_latest")
+    join, label = schema.ids, packed_label(schema, scope.now)
+    source: sa.FromClause
+    if join.label_id_indexed and not scope.ids:
+        lookup = schema.labels.select(sa.func.max(label)).where(join.same(join.label_id, predictions.c.m_id))
+        source = predictions = sa.select(predictions, lookup.scalar_subquery().label("m_packed")).cte("m_latest")
         packed = predictions.c.m_packed
     else:
-        grouped = schema.labels.select(schema.label_id.label("m_id"), newest.label("m_packed"))
-        theirs = (
-            Template("{0} BETWEEN {1} AND {2}", schema.label_id, *scope.ids) if scope.ids else schema.label_id.in_(ids)
-        )
-        latest = grouped.where(theirs).group_by(*schema.id_keys(schema.label_id)).cte("m_latest")
-        source, packed = (
-            predictions.outerjoin(latest, schema.same_id(latest.c.m_id, predictions.c.m_id)),
-            latest.c.m_packed,
-        )
+        theirs = schema.dialect.among_results(join.label_id, ids)
+        if scope.ids:
+            theirs = Template("{0} BETWEEN {1} AND {2}", join.label_id, *scope.ids)
+        labels = schema.labels.select(join.label_id.label("m_id"), label.label("m_label")).where(theirs).cte("m_labels")
+        newest = sa.select(labels.c.m_id, sa.func.max(labels.c.m_label).label("m_packed"))
+        latest = newest.group_by(*join.keys(labels.c.m_id)).cte("m_latest")
+        source, packed = predictions.outerjoin(latest, join.same(latest.c.m_id, predictions.c.m_id)), latest.c.m_packed
     truth, seconds = unpack(schema, packed)
     minute = minute_at(schema, seconds) if scope.by_label else predictions.c.m_minute
     own = [minute.label("m_minute"), truth.label("m_truth"), seconds.label("m_labeled")]
@@ -87,7 +87,7 @@ def _joined(schema: Schema, scope: Scope, columns: list[sa.Label[Any]]) -> sa.Se
 
 def labeled_ids(schema: Schema, spans: list[Span]) -> sa.Select[Any]:
     assert schema.labeled_at
-    return schema.labels.select_during(schema.labeled_at, spans, schema.label_id).correlate(None)
+    return schema.labels.select_during(schema.labeled_at, spans, schema.ids.label_id).correlate(None)
 
 
 def packed_label(schema: Schema, now: datetime) -> Sql:

@@ -8,7 +8,8 @@ import sqlalchemy as sa
 from monitor.config.model import FALSE, TRUE, Model
 from monitor.errors import SchemaError
 from monitor.source.database import Database
-from monitor.source.dialects.base import NUMERIC, Kind
+from monitor.source.dialects.base import Kind
+from monitor.source.ids import IdJoin
 from monitor.source.relation import Relation
 from monitor.source.sql import Sql, Template, case, verbatim
 from monitor.source.values import FIRST_CLASS, LARGEST, Column
@@ -45,38 +46,28 @@ class Schema:
         if names.weight:
             self.weight = Template(_WEIGHT, column(names.weight).number())
         if model.labels:
-            self.ids = ids = column(names.id), self.labels.column(label_names.id)
-            self.ids_are_alike = all(id_.kind in NUMERIC for id_ in ids) or (
-                ids[0].kind is ids[1].kind and self._can_join()
-            )
-            self.prediction_id, self.label_id = (id_.sql for id_ in ids) if self.ids_are_alike else _in_common_form(ids)
-            self.label_id_indexed = self.ids_are_alike and self.labels.finds(ids[1])
+            self.ids = IdJoin(self.predictions, names.id, self.labels, label_names.id)
 
-    def _can_join(self) -> bool:
-        """Types or collations that we take as one kind may still not compare."""
-        ids = self.labels.select(self.ids[1].sql).correlate(None)
-        return self.predictions.refusal(self.ids[0].sql.in_(ids)) is None
-
-    def id_keys(self, id_: Sql) -> list[Sql]:
-        """What tells ids apart. The column itself comes first, for its index, also where it takes aB for Ab."""
-        loose = self.dialect.folds_text and self.ids_are_alike and self.ids[0].kind is Kind.TEXT
-        return [id_, Template(self.dialect.text, id_)] if loose else [id_]
-
-    def same_id(self, one: Sql, other: Sql) -> Sql:
-        return sa.and_(*(left == right for left, right in zip(self.id_keys(one), self.id_keys(other), strict=True)))
+    @property
+    def notation(self) -> str:
+        """What was decided from samples of the values. If it changes, earlier counts may be wrong."""
+        stamps = [time.digits.stamp_lengths for time in (self.predicted_at, self.labeled_at) if time]
+        return f"{stamps} {self.ids.match.name if self.model.labels else ''}"
 
     def _require_columns(self) -> None:
         model, names, require = self.model, self.model.columns, self.predictions.require
         roles = {"predicted_at", *names.model_fields_set}
         if not model.classes and not names.decision and (model.threshold or names.threshold):
             roles.add("score")
+        labeled_at = (model.labels.columns if model.labels else names).labeled_at
+        dated = {"labeled_at"} if model.window_by == "label" or self.labels.has(labeled_at) else set()
         if model.labels:
             roles = (roles | {"id"}) - {"label", "labeled_at"}
             label_roles = {"id", "label", *model.labels.columns.model_fields_set}
-            for role in label_roles | ({"labeled_at"} if model.window_by == "label" else set()):
+            for role in label_roles | dated:
                 self.labels.require(getattr(model.labels.columns, role), "columns", role)
         else:
-            roles |= {"label", "labeled_at"} if model.window_by == "label" else {"label"}
+            roles |= {"label"} | dated
         for role in roles:
             require(getattr(names, role), "columns", role)
         for index, name in enumerate(model.segments):
@@ -151,13 +142,6 @@ class Schema:
         highest = (sa.func.max if self.scores[0].kind is Kind.ANY else sa.func.greatest)(*scores)
         winner = case([(score, FIRST_CLASS + index) for index, score in enumerate(scores)], NO_DECISION, of=highest)
         return case([(sa.and_(*map(is_finite, scores)), winner)], NO_DECISION)
-
-
-def _in_common_form(ids: tuple[Column, Column]) -> list[Sql]:
-    kinds = {id_.kind for id_ in ids}
-    if kinds & {Kind.DECIMAL, Kind.SINGLE, Kind.DOUBLE}:  # 7.00 is the id 7.
-        return [id_.number() for id_ in ids]
-    return [sa.func.lower(id_.text()) if Kind.OTHER in kinds else id_.text() for id_ in ids]  # A UUID has no case.
 
 
 def is_finite(number: Sql) -> Sql:

@@ -10,6 +10,7 @@ from monitor.source.dialects.base import TEMPORAL
 from monitor.source.relation import Relation
 from monitor.source.schema import Schema
 from monitor.source.sql import Sql, Template, constant
+from monitor.source.time_faults import why_unreadable
 from monitor.source.timestamps import TimeColumn
 from monitor.source.values import FIRST_CLASS
 from monitor.times import DAY_MINUTES, minute_of
@@ -19,9 +20,15 @@ from monitor.times import DAY_MINUTES, minute_of
 class Survey:
     unreadable: dict[str, int]
     """Rows, by the role of the column."""
-    plain: list[str]
-    """The roles whose columns hold only plain text times. See `TimeColumn.plain_before`."""
     newest_label: float | None
+    plain_until: dict[str, float]
+    """For the roles whose columns hold only plain text times, the newest of them. See `TimeColumn.plain_before`."""
+    notation: str
+    """See `Schema.notation`."""
+
+    def reads_more_than(self, before: "Survey") -> bool:
+        """Whether there may be rows that were passed over or misread since then."""
+        return bool(before.plain_until.keys() - self.plain_until.keys()) or before.notation != self.notation
 
 
 def unreadable_times(schema: Schema) -> dict[str, tuple[Relation, TimeColumn, Sql]]:
@@ -34,6 +41,9 @@ def unreadable_times(schema: Schema) -> dict[str, tuple[Relation, TimeColumn, Sq
                 time,
                 sa.and_(time.is_unreadable(), Template("{0} >= {1}", schema.truth, FIRST_CLASS)),
             )
+        elif time.is_real_day:  # 0000-00-00 is MySQL's way to say "not yet".
+            is_false = Template("{0} > '1970-01-02' AND NOT {1}", time.column.sql, *time.is_real_day)
+            found["labeled_at"] = (schema.labels, time, is_false)
         elif time.column.kind not in TEMPORAL:
             found["labeled_at"] = (
                 schema.labels,
@@ -44,15 +54,17 @@ def unreadable_times(schema: Schema) -> dict[str, tuple[Relation, TimeColumn, Sq
 
 
 def survey(schema: Schema, now: datetime) -> Survey:
-    unreadable, plain = {}, []
+    unreadable, plain_until = {}, {}
     for role, (relation, time, condition) in unreadable_times(schema).items():
         if time.indexed and (irregular := time.is_irregular()) is not None and not _exists(relation, irregular):
-            plain.append(role)  # Then the index finds the few values that can be unreadable.
+            newest = relation.database.rows(relation.select(time.seconds).order_by(time.column.sql.desc()).limit(1))
+            plain_until[role] = min(newest[0][0] or 0, now.timestamp()) if newest else 0
+            # Then the index finds the few values that can be unreadable.
             condition = sa.and_(Template("{0} IS NULL OR {0} < '1970-01-02'", time.column.sql), condition)
         unreadable[role] = int(relation.database.rows(relation.select(sa.func.count()).where(condition))[0][0])
         if unreadable[role] and not _exists(relation, Template("NOT {0}", time.is_unreadable())):
             _refuse(relation, role, time)
-    return Survey(unreadable, plain, _newest_label(schema, now))
+    return Survey(unreadable, _newest_label(schema, now), plain_until, schema.notation)
 
 
 def examples(relation: Relation, value: Sql, condition: Sql, limit: int = 3) -> list[str | None]:
@@ -70,8 +82,7 @@ def _refuse(relation: Relation, role: str, time: TimeColumn) -> None:
     if found and (role == "predicted_at" or any(map(str.isdigit, found[0] or ""))):
         raise SchemaError(
             f"{relation.place('columns', role)}: no value of {time.column.name} reads as a time; one is {found[0]!r}. "
-            "A date such as 03/04/2026 could be March or April, so only ISO 8601 text (2026-03-04 10:00) and epoch "
-            "seconds or milliseconds are read. Convert the column in a `query` or a view."
+            f"{why_unreadable(found[0] or '')}"
         )
 
 

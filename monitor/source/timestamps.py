@@ -1,27 +1,23 @@
 """Reads a column as time, and finds rows by time in a way that its index can serve."""
 
-import math
 from collections.abc import Callable
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from functools import partial
-from itertools import pairwise
 from typing import NamedTuple
 
 import sqlalchemy as sa
 
-from monitor.source.dialects.base import NUMERIC, TEMPORAL, Kind
-from monitor.source.sql import Sql, Template
+from monitor.source import time_text
+from monitor.source.dialects.base import FLOATING, NUMERIC, TEMPORAL, Kind
+from monitor.source.sql import Sql, Template, case
+from monitor.source.time_numbers import EPOCH_UNITS, FIRST_EPOCH, LAST_EPOCH, Digits
+from monitor.source.time_ranges import DAY, Range, number_ranges, on_local_clock, sqlite_ranges
 from monitor.source.values import Column
-from monitor.source.zones import offsets_near, to_utc
-from monitor.times import Span, merge_spans
+from monitor.times import Span, coarsen_spans
 
-_DAY = 86400
-_WIDEST_OFFSET = 15 * 3600
-# Each number says by its size whether it is seconds or milliseconds. Others, such as 20260301, are not read.
-_EPOCH = "CASE WHEN {0} >= 1e8 AND {0} < 1e10 THEN {0} WHEN {0} >= 1e11 AND {0} < 1e13 THEN {0} / 1e3 END"
-
-Range = tuple[str, str]
-"""SQL literals of ours: the lowest stored value, and the first that is too high."""
+_PROBED_MINUTE = 15_300_000  # In 1999.
+_NANOSECONDS = EPOCH_UNITS[-1]
+_ORS_IN_A_ROW = 100  # SQLite takes an expression 1,000 levels deep, and each OR adds one.
 
 
 class Bucket(NamedTuple):
@@ -31,61 +27,107 @@ class Bucket(NamedTuple):
     minute: Callable[[Sql], Sql]
 
 
+class Probe(NamedTuple):
+    """A condition for asking the planner whether it would use an index, and a constant that marks it in the plan."""
+
+    condition: Sql
+    constant: str
+
+
 class TimeColumn:
-    def __init__(self, column: Column, zone: str) -> None:
-        self.column, self._dialect = column, column.dialect
-        self._zone = "UTC" if column.kind is Kind.INSTANT or column.kind in NUMERIC else zone
+    def __init__(self, column: Column, zone: str, digits: Digits) -> None:
+        self.column, self.digits, self._dialect = column, digits, column.dialect
+        self._zone = "UTC" if column.kind is Kind.INSTANT else zone
         self.indexed = False
         self.plain_before = 0
         """In SQLite, the minute before which every value is known to be text without an offset of its own."""
         self.seconds = self._seconds()
         self.minute = Template(self._dialect.floor, Template("{0} / 60", self.seconds))
         self._native = column.kind in (Kind.LOCAL_TIME, Kind.INSTANT) and self._zone == "UTC"
+        self.is_real_day: list[Sql] = []
+        """A condition, if the column may hold such days as 2026-03-00, which sort among the real ones."""
+        if self._dialect.is_real_day and column.kind in (Kind.DATE, Kind.LOCAL_TIME):
+            self.is_real_day = [Template(self._dialect.is_real_day, column.sql)]
         self.bucket = None
         if self._native and self._dialect.minute_start:
             minute = partial(Template, self._dialect.integer.format(f"{self._dialect.epoch} / 60"))
             self.bucket = Bucket(Template(self._dialect.minute_start, column.sql), minute)
 
     def _seconds(self) -> Sql:
-        column = self.column
+        column, dialect, zone = self.column, self._dialect, self._zone
         if column.kind in TEMPORAL:
-            return to_utc(Template(self._dialect.epoch, column.sql), self._zone)
-        epoch = Template(_EPOCH, column.number())
-        if column.kind in NUMERIC:
-            return epoch
-        text = column.sql if column.kind is Kind.ANY else column.text()
-        return self._dialect.parse_time(text, self._zone, epoch)
+            return dialect.to_utc(Template(dialect.epoch, column.sql), zone)
+        if column.kind is Kind.ANY:
+            unusual = case([(column.sql.is_not(None), time_text.any_in_sqlite(dialect, self._sqlite_text(), zone))])
+            return sa.func.coalesce(
+                time_text.usual_in_sqlite(dialect, column.sql, zone), self._since_1970(column.number()), unusual
+            )
+        if column.kind not in NUMERIC:
+            since_1970 = dialect.let("m_number", column.number(), self._since_1970)
+            return sa.func.coalesce(since_1970, time_text.by_patterns(dialect, column.text(), zone))
+        if not self.digits.stamp_lengths:
+            return self._since_1970(column.number())
+        fits = Template("{0} BETWEEN 1e7 AND 1e14", column.number())
+        stamp = Template(dialect.text, case([(fits, Template(dialect.integer, column.sql))]))
+        return sa.func.coalesce(self._since_1970(column.number()), time_text.by_patterns(dialect, stamp, zone))
+
+    def _sqlite_text(self) -> Sql:
+        return Template("CASE typeof({0}) WHEN 'real' THEN CAST({0} AS INTEGER) ELSE {0} END", self.column.sql)
+
+    def _since_1970(self, number: Sql) -> Sql:
+        """Each number says by its size what unit it has."""
+        column = self.column
+        seconds = {unit: Template("{0} / {1}", number, float(unit)) for unit in EPOCH_UNITS}
+        if column.kind is Kind.ANY or (column.kind in NUMERIC and column.kind not in FLOATING):
+            # A double would round the last nanoseconds of a minute up into the next.
+            whole = Template(self._dialect.integer, column.sql)
+            seconds[_NANOSECONDS] = Template("({0} - {0} % 1000) / 1e9", whole)
+        if self.digits.has_hour_stamps:
+            del seconds[1]
+        in_range = "{0} >= {1} AND {0} < {2}"
+        return case(
+            [
+                (Template(in_range, number, float(FIRST_EPOCH * unit), float(LAST_EPOCH * unit)), value)
+                for unit, value in seconds.items()
+            ]
+        )
 
     def is_after(self, moment: datetime) -> Sql:
         if self._native:
-            return Template(f"{{0}} > {self._dialect.moment(moment.timestamp(), self.column.kind)}", self.column.sql)
+            after = Template(f"{{0}} > {self._dialect.moment(moment.timestamp(), self.column.kind)}", self.column.sql)
+            return sa.and_(after, *self.is_real_day)
         after = Template("{0} > {1}", self.seconds, moment.timestamp())
         if self.column.kind is Kind.ANY:  # Most rows are days old, which their text shows without being parsed.
-            recent = f"{{0}} >= '{moment - timedelta(days=1):%Y-%m-%d}' OR {{0}} NOT GLOB '????-*'"
+            recent = f"{{0}} >= '{moment - timedelta(days=2):%Y-%m-%d}' OR {{0}} NOT GLOB '????-??-*'"
             return Template(f"CASE WHEN {recent} THEN {{1}} WHEN {{0}} NOT NULL THEN 0 END", self.column.sql, after)
-        return after
+        return sa.and_(after, *self.is_real_day)
 
     def is_unreadable(self) -> Sql:
         """Blank too. A time in the first day of 1970 is a program's stand-in for none."""
         if self.column.kind in TEMPORAL:
-            return Template(f"{{0}} IS NULL OR {{0}} < {self._dialect.moment(_DAY, self.column.kind)}", self.column.sql)
-        return Template("coalesce({0}, 0) < {1}", self.seconds, _DAY)
+            blank = Template(f"{{0}} IS NULL OR {{0}} < {self._dialect.moment(DAY, self.column.kind)}", self.column.sql)
+            return sa.or_(blank, *(Template("NOT {0}", is_real) for is_real in self.is_real_day))
+        return Template("coalesce({0}, 0) < {1}", self.seconds, DAY)
 
     def is_irregular(self) -> Sql | None:
         """In SQLite, whether the value sorts elsewhere than the plain text of its local time would."""
         if self.column.kind is not Kind.ANY:
             return None
-        offset = "substr({0}, 17) GLOB '*[+-]*[1-9]*'" if self._zone == "UTC" else "substr({0}, 17) GLOB '*[ZU+-]*'"
+        offset = "'*[+-]*[1-9]*'" if self._zone == "UTC" else "'*[ZzUuGg+-]*'"
+        plain = "{0} GLOB '????-??-??[ T][0-2]?:??*' AND substr({0}, 12, 2) < '24' OR {0} GLOB '????-??-??'"
         return Template(
-            f"CASE WHEN {{0}} GLOB '????-*' THEN {offset} OR {{1}} IS NULL ELSE coalesce({{0}} <> '', 0) END",
+            "CASE WHEN {0} GLOB '????-??-??[ T][01]?:??:[0-5]?' THEN {1} IS NULL"
+            f" WHEN {plain} THEN substr({{0}}, 17) GLOB {offset} OR substr({{0}}, 17, 2) = ':6' OR {{1}} IS NULL"
+            " ELSE coalesce({0} <> '', 0) END",
             self.column.sql,
             self.seconds,
         )
 
-    def probe(self) -> Sql | None:
-        """A condition on some day of 1999, for asking the planner whether it would use an index."""
-        ranges = self._ranges([(15_300_000, 15_300_001)])
-        return self._any_of(ranges[:1]) if ranges else None
+    def probe(self) -> Probe | None:
+        ranges = self._ranges([(_PROBED_MINUTE, _PROBED_MINUTE + 1)])
+        if not ranges:
+            return None
+        return Probe(self._any_of(ranges[:1]), "1999-" if self.column.kind in TEMPORAL else ranges[0][0])
 
     def within(self, spans: list[Span]) -> tuple[sa.FromClause | None, Sql]:
         """The condition that a row is in these sorted spans, and a table to join for it, if it needs one.
@@ -94,10 +136,12 @@ class TimeColumn:
         gets one range that covers them all, and a set of minutes.
         """
         seeks = self.indexed or not self._dialect.has_indexes
-        fine = _coarsen(spans, self._dialect.most_ranges // (3 if self.column.kind is Kind.ANY else 1) if seeks else 1)
+        most = self._dialect.most_ranges // (1 if self.column.kind in TEMPORAL else 3) if seeks else 1
+        fine = coarsen_spans(spans, most)
         ranges = self._ranges(fine)
         exact = self._native or (self._zone == "UTC" and spans[-1][1] <= self.plain_before)
         conditions = [] if exact and fine == spans else [minute_among(self.minute, spans)]
+        conditions += self.is_real_day
         table = None
         if len(fine) > 1 and ranges and (table := self._dialect.range_table(ranges, self.column.kind)) is not None:
             conditions.append(Template("{0} >= {1} AND {0} < {2}", self.column.sql, *table.c))
@@ -106,42 +150,19 @@ class TimeColumn:
         return table, sa.and_(*reversed(conditions))
 
     def _any_of(self, ranges: list[Range]) -> Sql:
-        return Template(" OR ".join(f"({{0}} >= {low} AND {{0}} < {high})" for low, high in ranges), self.column.sql)
+        tests = [f"({{0}} >= {low} AND {{0}} < {high})" for low, high in ranges]
+        runs = (" OR ".join(tests[first : first + _ORS_IN_A_ROW]) for first in range(0, len(tests), _ORS_IN_A_ROW))
+        return Template(" OR ".join(f"({run})" for run in runs), self.column.sql)
 
     def _ranges(self, spans: list[Span]) -> list[Range]:
-        """Ranges of stored values that hold every row of the spans, and do not overlap."""
+        """Ranges of stored values that hold every row of the spans. Only in SQLite may they overlap."""
         kind = self.column.kind
         if kind in NUMERIC:
-            return _epoch_ranges(spans)
+            return number_ranges(spans, self.digits, self._zone, self.digits.stamp_lengths)
         if kind in TEMPORAL:
-            unit = _DAY if kind is Kind.DATE else 1
-            local = [(low // unit, math.ceil(high / unit)) for low, high in map(self._local, spans)]
-            moment = self._dialect.moment
-            return [(moment(low * unit, kind), moment(high * unit, kind)) for low, high in merge_spans(local)]
-        return self._sqlite_ranges(spans) if kind is Kind.ANY else []
-
-    def _local(self, span: Span) -> Span:
-        start, end = span[0] * 60, span[1] * 60
-        if self._zone == "UTC":
-            return start, end
-        return start + min(offsets_near(self._zone, start)), end + max(offsets_near(self._zone, end))
-
-    def _sqlite_ranges(self, spans: list[Span]) -> list[Range]:
-        plain = merge_spans([(start, min(end, self.plain_before)) for start, end in spans])
-        unknown = merge_spans([(max(start, self.plain_before), end) for start, end in spans])
-        wide = [(start * 60 - _WIDEST_OFFSET, end * 60 + _WIDEST_OFFSET) for start, end in unknown]
-        ranges = _epoch_ranges(_coarsen(unknown, 20))
-        ranges += [(f"'{low}'", f"'{high}'") for low, high in ranges]
-        for low, high in merge_spans([*map(self._local, plain), *wide]):
-            first, last = datetime.fromtimestamp(low, UTC), datetime.fromtimestamp(high, UTC)
-            # A date alone sorts before its day's times, and the times with a T after those with a space.
-            lows = [f"'{first:%Y-%m-%d %H:%M}'".replace(" 00:00", ""), f"'{first:%Y-%m-%dT%H:%M}'"]
-            highs = [f"'{last:%Y-%m-%d %H:%M}'", f"'{last:%Y-%m-%dT%H:%M}'"]
-            if first.date() == last.date():
-                ranges += zip(lows, highs, strict=True)
-            else:
-                ranges += [(lows[0], f"'{first:%Y-%m-%d}!'"), (lows[1], highs[0]), (f"'{last:%Y-%m-%d}T'", highs[1])]
-        return ranges
+            local = on_local_clock(spans, self._zone, step=DAY if kind is Kind.DATE else 1)
+            return [(self._dialect.moment(low, kind), self._dialect.moment(high, kind)) for low, high in local]
+        return sqlite_ranges(spans, self.digits, self._zone, self.plain_before) if kind is Kind.ANY else []
 
 
 def minute_among(minute: Sql, spans: list[Span]) -> Sql:
@@ -151,15 +172,3 @@ def minute_among(minute: Sql, spans: list[Span]) -> Sql:
     if rest := [str(minute) for span in spans if span not in long for minute in range(*span)]:
         tests.append(f"{{0}} IN ({', '.join(rest)})")
     return Template(" OR ".join(tests), minute)
-
-
-def _epoch_ranges(spans: list[Span]) -> list[Range]:
-    return [(str(start * unit), str(end * unit)) for unit in (60, 60_000) for start, end in spans]
-
-
-def _coarsen(spans: list[Span], most: int) -> list[Span]:
-    """At most this many spans, made by closing the narrowest gaps."""
-    if len(spans) <= most:
-        return spans
-    gaps = sorted(((before[1], after[0]) for before, after in pairwise(spans)), key=lambda gap: gap[1] - gap[0])
-    return merge_spans([*spans, *gaps[: len(spans) - most]])

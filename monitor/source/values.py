@@ -14,6 +14,7 @@ from monitor.source.sql import Sql, Template, case, constant
 # What a label or decision is read as. Of two labels with the same time the higher code wins, so the order matters.
 BLANK, UNKNOWN, FIRST_CLASS = range(3)
 LARGEST = 1e308  # NaN and infinity are over this, or else unordered, in every engine.
+_MISSING = ("", "nan", "nat", "<na>", "null")  # What is left of a missing value once it has been written as text.
 
 
 @dataclass(frozen=True)
@@ -24,11 +25,14 @@ class Column:
     dialect: Dialect
 
     def text(self) -> Sql:
-        return Template(self.dialect.text, self.sql)
+        return Template(self.dialect.texts.get(self.kind, self.dialect.text), self.sql)
+
+    def segment_value(self) -> Sql:
+        return Template(self.dialect.valid_text, self.text())
 
     def is_blank(self) -> Sql:
-        if self.kind in (Kind.TEXT, Kind.OTHER, Kind.ANY):
-            return Template("{0} IS NULL OR {1} = ''", self.sql, Template(self.dialect.trim, self.text()))
+        if self.kind in (Kind.TEXT, Kind.BINARY, Kind.OTHER, Kind.ANY):
+            return sa.or_(self.sql.is_(None), self._folded("").in_(_MISSING))
         return self.sql.is_(None)
 
     def number(self, as_written: bool = False) -> Sql:
@@ -54,11 +58,11 @@ class Column:
         by_value: list[tuple[Sql, Sql | float]] = [(constant(value), code) for value, code in values.items()]
         if self.kind in NUMERIC:
             blank: Sql = self.sql.is_(None)
-            if self.kind is not Kind.INTEGER:  # pandas writes a missing label as NaN.
+            if self.kind not in (Kind.INTEGER, Kind.BITS):  # pandas writes a missing label as NaN.
                 blank = Template("{0} IS NULL OR lower({1}) = 'nan'", self.sql, self.text())
             return case(by_value, case([(blank, BLANK)], UNKNOWN), of=self.sql)
         by_word: list[tuple[Sql, Sql | float]] = [
-            (sa.literal(word), code) for word, code in ({"": BLANK} | words).items()
+            (sa.literal(word), code) for word, code in (dict.fromkeys(_MISSING, BLANK) | words).items()
         ]
         as_number = case(by_value, UNKNOWN, of=self.number())
         as_text = case([(self.sql.is_(None), BLANK)], case(by_word, as_number, of=self._folded("".join(words))))

@@ -54,6 +54,7 @@ def diagnose(model: Model, now: datetime) -> Diagnosis:
     bad = dict(zip(INVALID_REASONS, invalid, strict=True)) | (books.survey.unreadable if books.survey else {})
     lookback = (past.end - model.counted_minutes, past.end)
     histogram = _delays(books, int(seconds[0] // 60), now) if seconds and schema.labeled_at else None
+    connector = books.reader.database.connector
     meanings = ["unlabeled", "invalid", *(model.classes or ("negative", "positive"))]
     return Diagnosis(
         source=books.reader.database.name,
@@ -68,7 +69,7 @@ def diagnose(model: Model, now: datetime) -> Diagnosis:
         delays=[] if histogram is None else _delays_by_outcome(model, histogram),
         windows={window: results.window(window) for window in model.windows},
         indexes=list(inspection.missing_indexes(schema)),
-        warnings=[*results.notices(), *_oddities(model, results, seconds, now)],
+        warnings=[*results.notices(), *_oddities(model, results, seconds, now), *connector.warnings()],
         advice=_advise(model, results.reading(model.main_window), histogram),
     )
 

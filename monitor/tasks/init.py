@@ -26,7 +26,7 @@ def write_config(path: Path, address: str, table: str | None, threshold: float |
         url = source_url(address, Path.cwd())
     except ValueError as error:
         raise ConfigError(f"URL: {error}") from None
-    guess = discover(Database(url, _TIMEOUT_SECONDS), table)
+    guess = discover(Database(url, timeout=_TIMEOUT_SECONDS), table)
     roles = {role: name for role, name in guess.columns.items() if role != "version" and (role != "id" or guess.labels)}
     if threshold is not None and "score" in roles:
         roles = {role: name for role, name in roles.items() if role not in ("decision", "threshold")}

@@ -93,7 +93,9 @@ def test_the_source_cannot_be_written(project_on, engine):
     anywhere = project_on(engine)
     anywhere.source.create()
     with pytest.raises(SourceError, match=r"(?i)read.?only"):
-        Database(anywhere.configure().settings().models["m"].url, 5).run(lambda c: c.execute(sa.text("DROP TABLE p")))
+        Database(anywhere.configure().settings().models["m"].url, timeout=5).run(
+            lambda c: c.execute(sa.text("DROP TABLE p"))
+        )
 
 
 @pytest.mark.parametrize(

@@ -25,7 +25,7 @@ def recounted(monkeypatch):
 
 
 def test_a_label_is_recounted_once_although_it_stays_in_the_overlap(project, recounted):
-    project.source.create().add(1, 0.9, None, ago(days=3))
+    project.source.create().add(1, 0.9, None, ago(days=3)).add(300, 0.9, 1, ago(minutes=1), labeled_at=ago(seconds=30))
     books = Books(project.configure(audit="3650d").settings().models["m"])
     books.update(NOW)
     project.source.execute("UPDATE p SET label = 1, labeled_at = '2026-03-01 12:00:30'")
@@ -40,10 +40,10 @@ def test_a_label_is_recounted_once_although_it_stays_in_the_overlap(project, rec
 
 
 def test_the_audit_counts_its_repairs(project):
-    project.source.create().add(1, 0.9, 1).add(1, 0.9, 1, ago(hours=5))
+    project.source.create().add(1, 0.9, 1).add(1, 0.9, 1, ago(hours=5)).add(300, 0.9, 0, ago(hours=1))
     books = Books(project.configure().settings().models["m"])
     books.update(NOW)
-    project.source.execute("DELETE FROM p")
+    project.source.execute("DELETE FROM p WHERE label = 1")
     books.update(NOW + timedelta(minutes=1))
     assert books.main.repaired == 2
 

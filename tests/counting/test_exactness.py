@@ -1,5 +1,6 @@
 """Whatever happens to the source, and however often the process restarts, the counts equal scikit-learn's."""
 
+import os
 from datetime import timedelta
 
 import numpy as np
@@ -62,6 +63,27 @@ def test_counts_follow_random_changes(project_on, engine, seed, scenario, monkey
                 cycles.run(world.now)
                 world.now += timedelta(minutes=15 if _ < 4 else 0)
     store.close()
+
+
+@pytest.mark.parametrize("scenario", ["plain", "second table", "second table without indexes", "second table by label"])
+@pytest.mark.parametrize("engine", ["sqlite", "postgresql", "mariadb"])
+def test_counts_are_exact_on_tables_large_enough_for_real_plans(project_on, engine, scenario, monkeypatch):
+    """On a few hundred rows, no engine chooses the hash joins, rowid filters and index merges that it uses later."""
+    monkeypatch.setattr(ledger, "CHEAP_ROWS", 0)
+    project = project_on(engine)
+    world = World(project, scenario, seed=int(os.environ.get("MONITOR_TESTS_SEED", 6)))
+    world.predict(20_000, within=2 * 86400)
+    if world.apart:
+        world.relabel(20_000, within=3600)
+    settings = project.settings()
+    cycles = Cycles(settings, settings.models["m"], None)
+    for corrections in (20, 600, 8000, 0):
+        world.analyze()
+        cycles.run(world.now)
+        verify(world, cycles.status)
+        world.now += timedelta(minutes=10)
+        if corrections:
+            world.relabel(corrections, within=60)
 
 
 @pytest.mark.parametrize("scenario", [name for name in SCENARIOS if "indexes" not in name])

@@ -21,4 +21,5 @@ def test_sums_follow_replacements_as_a_dense_array_would():
     for minute in sorted(stored):
         reloaded.load(minute, stored[minute])
     assert (reloaded.total(0, 6000, 7) == dense[1001:5001].sum(0)).all()
-    assert (tally.blocks(1001, 5001, 5, 7) == dense[1001:5001].reshape(-1, 5, 7).sum(1)).all()
+    by_minute = {minute: total for minute in range(1001, 5001) if (total := dense[minute, :3].sum())}
+    assert tally.by_minute(0, 6000, cells=3) == by_minute

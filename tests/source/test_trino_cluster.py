@@ -49,10 +49,13 @@ def test_trino_counts_as_postgresql_does_on_both_workers_and_when_one_is_killed(
     cycles, statements = Cycles(settings, settings.models["m"], None), []
     cycles.run(NOW)
     project.source.execute("UPDATE big SET label = 1, labeled_at = '2026-03-01 12:00:30' WHERE mod(id, 800) = 0")
-    sa.event.listen(
-        cycles.books.reader.database.engine, "before_cursor_execute", lambda *call: statements.append(call[2])
-    )
+
+    def note(connection, cursor, statement, *_):
+        statements.append(statement)
+
+    sa.event.listen(sa.Engine, "before_cursor_execute", note)
     cycles.run(NOW + timedelta(minutes=1))
+    sa.event.remove(sa.Engine, "before_cursor_execute", note)
     assert len(statements) == 2
     assert all('"predicted_at" >= TIMESTAMP' in statement for statement in statements)
     expected = results(project.configure(table="big", **model).window(minutes=1))
@@ -86,3 +89,18 @@ def test_trino_counts_as_postgresql_does_on_both_workers_and_when_one_is_killed(
             failures += 1
     trino.nodes["worker2"].start()
     trino.wait_until_ready()
+
+
+def test_trino_takes_a_password_on_any_https_port_and_the_urls_session_properties(trino, project_on):
+    project = project_on("trino")
+    project.source.create().add(3, 0.9, 1)
+    url = sa.make_url(project.source.url).set(port=trino.https_port, password="letmein")
+
+    def source(**options):
+        return url.set(query={"verify": str(trino.certificate), **options}).render_as_string(hide_password=False)
+
+    assert counts(project.configure(source=source()).window()) == {"tp": 3}
+    project.configure(source=source(session_properties='{"query_max_memory": "1B"}'))
+    assert "memory limit of 1B" in project.refusal(exit_status=1)
+    project.configure(source=source().replace("letmein", "wrong"))
+    assert "401" in project.refusal(exit_status=1)

@@ -4,7 +4,7 @@ from datetime import datetime
 
 import pytest
 
-from tests.support.project import COLUMNS, NOW, ago, counts
+from tests.support.project import COLUMNS, ago, counts
 
 
 @pytest.mark.parametrize(
@@ -64,45 +64,6 @@ def test_a_table_imported_from_csv(anywhere):
     assert window["invalid_by_reason"] == {"decision": 4, "threshold": 0, "label": 1, "weight": 0}
 
 
-INSIDE = [
-    *(
-        "2026-03-01T10:00:00Z",
-        "2026-03-01 13:00:00+02:00",
-        "2026-03-01 13:00+02",
-        "2026-03-01T13:59:59+0200",
-        "2026-03-01",
-    ),
-    *("2026-02-28 12:00:00", "2026-02-28T12:00", "2026-03-01 11:59:59.9996", "2026-03-01T11:59:59.999999999Z"),
-    *(
-        "2026-02-28 02:30:00-09:30",
-        "2026-03-02T01:00:00+14:00",
-        "2026-03-01 10:00:00 UTC",
-        "1772359200",
-        "1772359200000",
-    ),
-]
-OUTSIDE = ["2026-02-28 11:59:59.999", "2026-03-01T12:00:00", "2026-03-01 07:00:00 -0500", "2026-02-28", "2024-02-29"]
-UNREADABLE = ["03/01/2026 10:00", "2026-02-31x", "2026-13-01", "2026-02-29", "20260301", "", None]
-
-
-@pytest.mark.parametrize("indexed", [(), ("predicted_at",)])
-def test_times_as_text_in_mixed_forms(anywhere, indexed):
-    source = anywhere.source.create(columns=COLUMNS | {"predicted_at": "text"}, indexed=indexed)
-    groups = ((INSIDE, 1), (OUTSIDE + UNREADABLE, 0))
-    source.insert("p", [{"predicted_at": at, "score": 0.9, "label": label} for times, label in groups for at in times])
-    status = anywhere.configure().cycle()
-    assert counts(status["windows"]["24h"]) == {"tp": len(INSIDE)}
-    assert status["unreadable_times"]["predicted_at"] == len(UNREADABLE)
-
-
-def test_epochs_in_seconds_and_milliseconds(anywhere):
-    source = anywhere.source.create(columns=COLUMNS | {"predicted_at": "int"}, indexed=["predicted_at"])
-    end = int(NOW.timestamp())
-    source.add(1, 0.9, 1, at=end - 1).add(2, 0.9, 1, at=end * 1000 - 1).add(4, 0.9, 1, at=end - 86400)
-    source.add(8, 0.9, 1, at=end).add(16, 0.9, 1, at=(end - 86400) * 1000 - 1)
-    assert counts(anywhere.configure().window()) == {"tp": 7}
-
-
 def test_dates_start_at_local_midnight(anywhere):
     source = anywhere.source.create(columns=COLUMNS | {"predicted_at": "date"}, indexed=["predicted_at"])
     source.add(1, 0.9, 1, at="2026-02-28").add(2, 0.9, 1, at="2026-03-01").add(4, 0.9, 1, at="2026-03-02")
@@ -125,13 +86,6 @@ def test_local_times_across_a_change_of_clocks(anywhere):
     for copies, local in ((1, (7, 6, 59)), (2, (7, 7, 0)), (4, (8, 7, 59)), (8, (8, 8, 0))):
         source.add(copies, 0.9, 1, at=datetime(2026, 3, *local), labeled_at=None)
     assert counts(anywhere.configure(timezone="America/New_York").window(days=7)) == {"tp": 6}
-
-
-def test_an_ambiguous_date_is_refused_with_its_column(anywhere):
-    anywhere.source.create(columns=COLUMNS | {"predicted_at": "text"}).add(5, 0.9, 1, at="03/04/2026")
-    message = anywhere.configure().refusal()
-    assert "predicted_at" in message
-    assert "'03/04/2026'" in message
 
 
 def test_awkward_names_and_values_stay_text(anywhere):
@@ -168,39 +122,6 @@ def test_a_missing_table_is_named_with_its_neighbours(anywhere):
     assert "Did you mean 'predictions'?" in anywhere.configure(table="prediction").refusal()
 
 
-@pytest.mark.parametrize("indexed", [(), ("id",)])
-def test_text_ids_that_differ_in_case_are_different(anywhere, indexed):
-    source = anywhere.source.create(columns={"id": "text", "predicted_at": "time", "score": "double"})
-    source.create("l", {"id": "text", "label": "int"}, indexed)
-    source.add(1, 0.9, None, id="aB").add(1, 0.9, None, id="Ab").insert(
-        "l", [{"id": "aB", "label": 1}, {"id": "Ab", "label": 0}]
-    )
-    assert counts(anywhere.configure(labels={"table": "l"}).window()) == {"tp": 1, "fp": 1}
-
-
-UUID = "a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11"
-
-
-@pytest.mark.parametrize(
-    ("engine", "ours", "theirs"),
-    [
-        ("postgresql", ("uuid", UUID), ("char(36)", UUID.upper())),
-        ("postgresql", ("numeric(9, 2)", "7"), ("text", "7")),
-        ("postgresql", ("bigint", "7"), ("text", "7")),
-        ("mariadb", ("varchar(9) COLLATE utf8mb4_general_ci", "x"), ("varchar(9) COLLATE utf8mb4_unicode_ci", "x")),
-    ],
-)
-def test_ids_of_unlike_types_still_join(project_on, engine, ours, theirs):
-    project = project_on(engine)
-    project.source.execute(
-        f"CREATE TABLE p (id {ours[0]}, predicted_at timestamp, score real)",
-        f"CREATE TABLE l (id {theirs[0]}, label int, labeled_at timestamp)",
-        f"INSERT INTO p VALUES ('{ours[1]}', '2026-03-01 10:00', 0.9)",
-        f"INSERT INTO l VALUES ('{theirs[1]}', 1, '2026-03-01 11:00')",
-    )
-    assert counts(project.configure(labels={"table": "l"}).window()) == {"tp": 1}
-
-
 def test_numbers_that_no_double_holds_stop_no_cycle(project_on):
     project = project_on("postgresql")
     project.source.execute(
@@ -208,3 +129,35 @@ def test_numbers_that_no_double_holds_stop_no_cycle(project_on):
         "INSERT INTO p (score, label, w) VALUES (1e400, 1, 1), (1e-400, 0, 1), (0.9, 1, 1e-200), (0.9, 'NaN', 1)",
     )
     assert counts(project.configure(columns={"weight": "w"}).window()) == {"tn": 1, "unlabeled": 1, "invalid": 1}
+
+
+def test_a_missing_label_that_was_written_as_text_is_no_label(anywhere):
+    source = anywhere.source.create(columns=COLUMNS | {"label": "text", "labeled_at": "text"}).add(3, 0.9, "1.0")
+    source.add(1, 0.9, "nan", labeled_at="NaT").add(1, 0.9, "<NA>", labeled_at="nan").add(1, 0.9, "NULL")
+    status = anywhere.configure().cycle()
+    assert (counts(status["windows"]["24h"]), status["notices"]) == ({"tp": 3, "unlabeled": 3}, [])
+
+
+BYTES = {
+    "sqlite": ("blob", "x'{}'"),
+    "postgresql": ("bytea", "decode('{}', 'hex')"),
+    "mysql": ("varbinary(9)", "x'{}'"),
+    "duckdb": ("blob", "from_hex('{}')"),
+    "trino": ("varbinary", "x'{}'"),
+    "clickhousedb": ("String", "unhex('{}')"),
+}
+
+
+@pytest.mark.parametrize("most", [100, 4])
+def test_segment_values_that_are_no_text_stay_apart(anywhere, most):
+    source, (kind, literal) = anywhere.source, BYTES[anywhere.source.kind]
+    ending = " ENGINE = Memory" if source.kind == "clickhousedb" else ""
+    source.execute(f"CREATE TABLE b (id int, shop {kind}){ending}")
+    values = ["FF", "FE", "61", "6120", "3F"]
+    source.execute(f"INSERT INTO b VALUES {', '.join(f'({n}, {literal.format(x)})' for n, x in enumerate(values))}")
+    source.create("q")
+    for number in range(len(values)):
+        source.add(5 - number, 0.9, 1, table="q", id=number)
+    query = "SELECT predicted_at, score, label, shop FROM q JOIN b ON q.id = b.id"
+    window = anywhere.configure(table=None, query=query, segments=["shop"], max_segment_values=most).window()
+    assert sorted(entry["tp"] for entry in window["segments"]["shop"].values()) == [1, 2, 3, 4, 5]

@@ -44,7 +44,16 @@ def wait_for(condition, seconds=30, ignoring=(requests.RequestException,)):
 
 
 def make_certificate(folder):
-    names = ["-subj", "/CN=test", "-addext", "subjectAltName=IP:127.0.0.1", "-keyout", "key.pem", "-out", "cert.pem"]
+    names = [
+        "-subj",
+        "/CN=test",
+        "-addext",
+        "subjectAltName=IP:127.0.0.1",
+        "-keyout",
+        "key.pem",
+        "-out",
+        "cert.pem",
+    ]
     subprocess.run(
         [find("openssl"), "req", "-x509", "-newkey", "rsa:2048", "-nodes", *names],
         cwd=folder,

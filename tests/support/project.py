@@ -25,6 +25,8 @@ _TYPES = {
     "single": ("real", "real", "float", "float", "real", "Float32"),
     "double": ("real", "double precision", "double", "double", "double", "Float64"),
     "decimal": ("numeric", *["decimal(12, 2)"] * 4, "Decimal(12, 2)"),
+    "digits": ("integer", *["decimal(20, 0)"] * 4, "Decimal(20, 0)"),
+    "uuid": ("text", "uuid", "char(36)", "uuid", "uuid", "UUID"),
     "text": ("text", "text", "varchar(300)", "varchar", "varchar", "String"),
     "date": ("date", "date", "date", "date", "date", "Date32"),
     "time": ("timestamp", "timestamp", "datetime(6)", "timestamp", "timestamp(6)", "DateTime64(6, 'UTC')"),

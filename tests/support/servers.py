@@ -1,9 +1,11 @@
 """Real servers, each started on a free port of 127.0.0.1 with its files in a folder of its own."""
 
+import hashlib
 import os
 import shutil
 import signal
 import subprocess
+import sys
 import tempfile
 import uuid
 from contextlib import ExitStack, contextmanager
@@ -13,7 +15,7 @@ import requests
 import sqlalchemy as sa
 import yaml
 
-from tests.support.processes import NotInstalled, Process, find, free_port, wait_for
+from tests.support.processes import NotInstalled, Process, find, free_port, make_certificate, wait_for
 
 
 class DatabaseServer(Process):
@@ -44,17 +46,16 @@ class DatabaseServer(Process):
 
 
 class PostgreSQL(DatabaseServer):
-    def __init__(self, settings=("fsync=off",)):
+    def __init__(self, settings=("fsync=off",), standby_of=None):
         folders = sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True)
         initdb, postgres = find("initdb", also=folders), find("postgres", also=folders)
         super().__init__("postgres")
         data = self.folder / "data"
-        subprocess.run(
-            [initdb, "-D", data, "-U", "postgres", "-A", "trust", "-E", "UTF8", "--no-sync"],
-            check=True,
-            capture_output=True,
-            **self.as_user,
-        )
+        create = [initdb, "-D", data, "-U", "postgres", "-A", "trust", "-E", "UTF8", "--no-sync"]
+        if standby_of:
+            primary = ["-h", "127.0.0.1", "-p", str(standby_of.port), "-U", "postgres"]
+            create = [find("pg_basebackup", also=folders), "-D", data, *primary, "-R", "-c", "fast", "--no-sync"]
+        subprocess.run(create, check=True, capture_output=True, **self.as_user)
         # A zone other than UTC, so that a query which leans on the server's is caught.
         options = [word for setting in ("timezone=Pacific/Auckland", *settings) for word in ("-c", setting)]
         command = [postgres, "-D", data, "-h", "127.0.0.1", "-p", self.port, "-k", self.folder, *options]
@@ -65,13 +66,17 @@ class PostgreSQL(DatabaseServer):
 class MariaDB(DatabaseServer):
     """Or MySQL, if MYSQLD names its server."""
 
-    def __init__(self, settings=("--innodb-flush-log-at-trx-commit=0",)):
+    def __init__(self, settings=("--innodb-flush-log-at-trx-commit=0",), tls=False):
         if server := os.environ.get("MYSQLD"):
             install, settings = [server, "--no-defaults", "--initialize-insecure"], [*settings, "--mysqlx=0"]
         else:
             server = find("mariadbd")
             install = [find("mariadb-install-db"), "--no-defaults", "--auth-root-authentication-method=normal"]
         super().__init__("mysql")
+        if tls:
+            make_certificate(self.folder)
+            (self.folder / "key.pem").chmod(0o644)
+            settings = [*settings, f"--ssl-cert={self.folder / 'cert.pem'}", f"--ssl-key={self.folder / 'key.pem'}"]
         data = f"--datadir={self.folder / 'data'}"
         scratch = f"--tmpdir={self.folder}"  # A server that starts deletes the temporary tables that it finds there.
         settings = [*settings, scratch]
@@ -128,8 +133,24 @@ class Prometheus(HttpServer):
         return response.json()["data"]["result"]
 
 
+class ClickHouse(Process):
+    def __init__(self, folder):
+        self.port = free_port()
+        self.url = f"clickhousedb://default@127.0.0.1:{self.port}"
+        command = [sys.executable, Path(__file__).with_name("clickhouse_front.py"), self.port, folder]
+        super().__init__(command, folder / "log", signal.SIGKILL)
+
+    def wait_until_ready(self):
+        wait_for(lambda: requests.get(f"http://127.0.0.1:{self.port}/ping", timeout=30).ok)
+
+    def new_database(self):
+        name = f"test_{uuid.uuid4().hex}"
+        requests.post(f"http://127.0.0.1:{self.port}", f"CREATE DATABASE {name}", timeout=30).raise_for_status()
+        return f"{self.url}/{name}"
+
+
 class TrinoNode(Process):
-    def __init__(self, home, folder, name, port, coordinator_port, catalogs):
+    def __init__(self, home, folder, name, port, coordinator_port, catalogs, https_port):
         (folder / "etc/catalog").mkdir(parents=True)
         (folder / "plugin").mkdir()
         for catalog, properties in catalogs.items():
@@ -146,11 +167,32 @@ class TrinoNode(Process):
             "query.remote-task.max-error-duration": "3s",
             "coordinator": str(port == coordinator_port).lower(),
             "node-scheduler.include-coordinator": "false",
+            "internal-communication.shared-secret": "for the tests",
         }
+        if port == coordinator_port:
+            config |= _passwords_over_https(home, folder, https_port)
         (folder / "etc/config.properties").write_text(_properties(config))
         java = [home / "bin/java", "-Xmx1500m", "-XX:TieredStopAtLevel=1", "-Djdk.attach.allowAttachSelf=true"]
         main = ["-Dconfig=etc/config.properties", "-cp", home / "opt/trino-server/lib/*", "io.trino.server.TrinoServer"]
         super().__init__([*java, *main], folder / "log", signal.SIGKILL, cwd=folder)
+
+
+def _passwords_over_https(home, folder, port):
+    """The user `monitor` has the password `letmein`. Plain HTTP stays open without one."""
+    make_certificate(folder)
+    (folder / "both.pem").write_text((folder / "key.pem").read_text() + (folder / "cert.pem").read_text())
+    digest = hashlib.pbkdf2_hmac("sha256", b"letmein", b"salt", 1000).hex()
+    (folder / "passwords").write_text(f"monitor:1000:{b'salt'.hex()}:{digest}")
+    authenticator = {"password-authenticator.name": "file", "file.password-file": folder / "passwords"}
+    (folder / "etc/password-authenticator.properties").write_text(_properties(authenticator))
+    (folder / "plugin/passwords").symlink_to(home / "opt/trino-server/plugin/password-authenticators")
+    return {
+        "http-server.https.enabled": "true",
+        "http-server.https.port": port,
+        "http-server.https.keystore.path": folder / "both.pem",
+        "http-server.authentication.type": "PASSWORD",
+        "http-server.authentication.allow-insecure-over-http": "true",
+    }
 
 
 def _properties(values):
@@ -171,7 +213,11 @@ class Trino:
         }
         catalogs = {"memory": {"connector.name": "memory"}, "postgresql": {"connector.name": "postgresql", **jdbc}}
         ports = {"coordinator": port, "worker1": free_port(), "worker2": free_port()}
-        self.nodes = {name: TrinoNode(home, folder / name, name, own, port, catalogs) for name, own in ports.items()}
+        self.https_port, self.certificate = free_port(), folder / "coordinator/cert.pem"
+        self.nodes = {
+            name: TrinoNode(home, folder / name, name, own, port, catalogs, self.https_port)
+            for name, own in ports.items()
+        }
         self.url, self.postgresql_url = f"trino://monitor@127.0.0.1:{port}", postgresql_url
 
     def execute(self, statement):

@@ -90,18 +90,25 @@ class World:
 
     def relabel(self, count, within):
         """Labels, corrections, withdrawals and, in a second table, ties. They are dated up to `within` seconds back."""
+        labels = []
         for row_id in self.random.sample(sorted(self.rows), count):
             at = self._time(within)
-            if self.apart:
-                self.source.insert("l", [self._label(row_id, at) for _ in range(self.random.choice([1, 1, 2]))])
-            else:
-                label = self._label(row_id, at)
-                values = (
-                    f"{name} = {self.source.literal(label[name], kind)}"
-                    for name, kind in self.source.tables["p"].items()
-                    if name.startswith("label")
-                )
-                self.source.execute(f"UPDATE p SET {', '.join(values)} WHERE id = {row_id}")
+            labels += [self._label(row_id, at) for _ in range(self.random.choice([1, 1, 2]) if self.apart else 1)]
+        if self.apart:
+            self.source.insert("l", labels)
+            return
+        columns = {name: kind for name, kind in self.source.tables["p"].items() if name.startswith("label")}
+
+        def update(label):
+            values = ", ".join(f"{name} = {self.source.literal(label[name], kind)}" for name, kind in columns.items())
+            return f"UPDATE p SET {values} WHERE id = {label['id']}"
+
+        self.source.execute(*map(update, labels))
+
+    def analyze(self):
+        """Gives the planner the statistics that it has in production."""
+        for table in self.source.tables:
+            self.source.execute(f"ANALYZE {'TABLE ' * (self.source.kind == 'mysql')}{table}")
 
     def delete(self, count):
         gone = self.random.sample(sorted(self.rows), count)

@@ -4,9 +4,9 @@ from importlib import import_module
 
 from sqlalchemy import URL
 
-from monitor.source.dialects.base import Dialect
+from monitor.source.dialects.connector import Connector
 
 
-def dialect_for(url: URL) -> Dialect:
-    dialect: Dialect = import_module(f"{__name__}.{url.get_backend_name()}").DIALECT()
-    return dialect
+def connector_for(url: URL) -> type[Connector]:
+    connector: type[Connector] = import_module(f"{__name__}.{url.get_backend_name()}").CONNECTOR
+    return connector

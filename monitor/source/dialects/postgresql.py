@@ -1,14 +1,20 @@
+"""PostgreSQL."""
+
+import re
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
+import psycopg.errors
 import sqlalchemy as sa
 
 from monitor.source.dialects.base import Dialect, Kind
+from monitor.source.dialects.connector import LOCK_WAIT_SECONDS, Connector, Failure
 from monitor.source.sql import Sql, Template, numbers
 from monitor.watchdog import abort_postgresql
 
 _KINDS = {
     16: Kind.BOOLEAN,
+    17: Kind.BINARY,
     **dict.fromkeys((20, 21, 23), Kind.INTEGER),
     **dict.fromkeys((25, 1042, 1043), Kind.TEXT),
     700: Kind.SINGLE,
@@ -17,56 +23,60 @@ _KINDS = {
     1114: Kind.LOCAL_TIME,
     1184: Kind.INSTANT,
     1700: Kind.DECIMAL,
+    2950: Kind.UUID,
 }
 _TYPES = {Kind.DATE: "date", Kind.LOCAL_TIME: "timestamp", Kind.INSTANT: "timestamptz"}
-# Set for each transaction, so that nothing leaks to other clients of a connection pooler. The planner takes a
-# GROUP BY of expressions to give a group for each row, and would compile it and sort where a small hash will do.
-_SETTINGS = sa.text(
-    "SELECT set_config('statement_timeout', :timeout, true), set_config('TimeZone', 'UTC', true),"
-    " set_config('jit', 'off', true), set_config('enable_sort', 'off', true), set_config('work_mem', '8MB', true),"
-    " set_config('extra_float_digits', '3', true)"
+_SETTINGS = {
+    # What a result depends on.
+    "TimeZone": "UTC",
+    "DateStyle": "ISO",
+    "extra_float_digits": "3",
+    "bytea_output": "hex",
+    "gin_fuzzy_search_limit": "0",
+    # The planner takes a GROUP BY of expressions to give a group for each row, and would compile it and sort
+    # where a small hash will do.
+    "jit": "off",
+    "enable_sort": "off",
+    "work_mem": "8MB",
+    "lock_timeout": f"{LOCK_WAIT_SECONDS}s",
+}
+# For each transaction, so that nothing leaks to other clients of a connection pooler.
+_APPLY_SETTINGS = sa.text(
+    "SELECT set_config('statement_timeout', :timeout, true), "
+    + ", ".join(f"set_config('{name}', '{value}', true)" for name, value in _SETTINGS.items())
 )
+_FAILURES = {
+    psycopg.errors.LockNotAvailable: Failure.CONFLICT,
+    psycopg.errors.DeadlockDetected: Failure.CONFLICT,
+    psycopg.errors.SerializationFailure: Failure.CONFLICT,  # A standby's conflict with recovery.
+    psycopg.errors.QueryCanceled: Failure.TIMEOUT,
+    psycopg.errors.InsufficientPrivilege: Failure.DENIED,
+}
+_COLUMNS = sa.text(
+    "SELECT attname, has_column_privilege(attrelid, attnum, 'SELECT') FROM pg_attribute"
+    " WHERE attrelid = to_regclass(:table) AND attnum > 0 AND NOT attisdropped"
+    " AND NOT has_table_privilege(attrelid, 'SELECT') ORDER BY attnum"
+)
+_PARTITIONS = sa.text("SELECT relid::text, isleaf FROM pg_partition_tree(to_regclass(:table)) ORDER BY 1")
 
 
 class PostgreSQL(Dialect):
     has_indexes = True
     reads_id_runs = True
+    bins_by_function = True
     most_ranges = 5000
     text = "CAST({0} AS text)"
+    hex = "encode({0}, 'hex')"
     double = "CAST({0} AS double precision)"
     matches = "{0} ~ {1}"
     epoch = "date_part('epoch', {0})"  # `extract` gives a numeric, which is several times slower.
     minute_start = "date_bin('1 minute', {0}, '2000-01-01')"
+    date = "CAST({0} AS timestamp)"
     moments: ClassVar = {
         Kind.DATE: "'{:%Y-%m-%d}'",
         Kind.LOCAL_TIME: "'{:%Y-%m-%d %H:%M:%S.%f}'",
         Kind.INSTANT: "'{:%Y-%m-%d %H:%M:%S.%f}+00'",
     }
-
-    def engine(self, url: sa.URL, timeout: float, **options: Any) -> sa.Engine:
-        defaults = {"connect_timeout": str(round(min(timeout, 10))), "application_name": "classifier-monitor"}
-        return super().engine(
-            url.set(query=defaults | dict(url.query)),
-            timeout,
-            max_overflow=-1,
-            connect_args={"prepare_threshold": None, "client_encoding": "utf8"},
-            execution_options={"postgresql_readonly": True},
-        )
-
-    def begin(self, connection: sa.Connection, timeout: float) -> None:
-        connection.execute(_SETTINGS, {"timeout": str(round(timeout * 1000))})
-
-    def abort(self, connection: Any, engine: sa.Engine) -> None:
-        abort_postgresql(connection)
-
-    def kind(self, column: Sequence[Any]) -> Kind:
-        return _KINDS.get(column[1], Kind.OTHER)
-
-    def seeks(self, connection: sa.Connection, statement: str) -> bool:
-        connection.exec_driver_sql("SET LOCAL enable_seqscan = off")
-        plan = connection.exec_driver_sql(f"EXPLAIN {statement}").scalars()
-        # A view may rename the column, so the probe's own constant identifies its condition.
-        return any("Index Cond" in line and any(mark in line for mark in ("1999", "IS NULL")) for line in plan)
 
     def range_table(self, ranges: list[tuple[str, str]], kind: Kind) -> sa.FromClause | None:
         lows, highs = (",".join(bounds).replace("'", '"') for bounds in zip(*ranges, strict=True))
@@ -79,4 +89,50 @@ class PostgreSQL(Dialect):
         return Template(f"width_bucket({{0}}, CAST('{{{{{numbers(edges)}}}}}' AS double precision[]))", score)
 
 
-DIALECT = PostgreSQL
+class PostgreSQLConnector(Connector):
+    dialect = PostgreSQL()
+
+    def create_engine(self) -> sa.Engine:
+        defaults = {"connect_timeout": str(round(self.connect_seconds)), "application_name": "classifier-monitor"}
+        return self.pooled(
+            self.url.set(query=defaults | dict(self.url.query)),
+            connect_args={"prepare_threshold": None, "client_encoding": "utf8"},
+            isolation_level="READ COMMITTED",  # A serializable read could fail the application's writes.
+            execution_options={"postgresql_readonly": True},
+        )
+
+    def begin(self, connection: sa.Connection, timeout: float) -> None:
+        connection.execute(_APPLY_SETTINGS, {"timeout": str(round(timeout * 1000))})
+
+    def abort(self, connection: Any) -> None:
+        abort_postgresql(connection)
+
+    def failure(self, error: BaseException) -> Failure:
+        otherwise = Failure.UNREACHABLE if isinstance(error, psycopg.OperationalError) else Failure.REFUSED
+        return next((failure for kind, failure in _FAILURES.items() if isinstance(error, kind)), otherwise)
+
+    def kind(self, column: Sequence[Any]) -> Kind:
+        return _KINDS.get(column[1], Kind.OTHER)
+
+    def columns(self, connection: sa.Connection, table: str) -> dict[str, bool]:
+        return dict(connection.execute(_COLUMNS, {"table": table}).all())
+
+    def seeks(self, connection: sa.Connection, statement: str, constant: str) -> bool:
+        """In every partition: one without the index would be scanned for each range."""
+        for setting in ("enable_seqscan", "enable_partition_pruning", "constraint_exclusion"):
+            connection.exec_driver_sql(f"SET LOCAL {setting} = off")
+        plan = connection.exec_driver_sql(f"EXPLAIN {statement}").scalars()
+        # A view may rename the column, so the constant identifies the condition.
+        uses = {found[1] for line in plan if (found := re.match(r" *(Index Cond|Filter):", line)) and constant in line}
+        return uses == {"Index Cond"}
+
+    def create_index(self, connection: sa.Connection, table: str, column: str) -> list[str]:
+        """A partitioned table takes no CONCURRENTLY, but adopts the indexes that its partitions already have."""
+        tree = connection.execute(_PARTITIONS, {"table": table}).all()
+        if all(is_leaf for _, is_leaf in tree):
+            return [f"CREATE INDEX CONCURRENTLY ON {table} ({column});"]
+        partitions = [f"CREATE INDEX CONCURRENTLY ON {name} ({column});" for name, is_leaf in tree if is_leaf]
+        return [*partitions, f"CREATE INDEX ON {table} ({column});"]
+
+
+CONNECTOR = PostgreSQLConnector

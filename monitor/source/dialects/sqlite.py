@@ -1,97 +1,110 @@
-"""SQLite. Any column may hold any type, so each is read as text with a short cut for the usual forms.
+"""SQLite. Any column may hold any type.
 
-All of it is SQL. A Python function would need the interpreter for each row, and crawl while another model had it.
+All of the reading is SQL. A Python function would need the interpreter for each row, and crawl while another model
+had it.
 """
 
+import re
 import sqlite3
-import threading
-from collections.abc import Sequence
-from functools import partial
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
 import sqlalchemy as sa
 
-from monitor.errors import SourceError
 from monitor.source.dialects.base import Dialect, Kind
+from monitor.source.dialects.connector import Connector, Failure
+from monitor.source.dialects.sqlite_file import LONGEST_COPY_HOLD, USE_WAL, SQLiteFile
 from monitor.source.sql import Sql, Template, numbers
-from monitor.source.zones import to_utc
 
-_SECONDS = "round((julianday({}) - 2440587.5) * 86400)"
-_NN = "[0-9][0-9]"
-# SQLite's own functions round fractions up and reject the offsets +02 and +0200, so they only get whole local times.
-_USUAL = (
-    f"WHEN {{0}} GLOB '????????????????:??' THEN {_SECONDS.format('{0}')}"
-    f" WHEN {{0}} GLOB '????-??-?????:??:??.{_NN * 3}' THEN {_SECONDS.format('substr({0}, 1, 19)')} + substr({{0}}, 20)"
-)
-_OFFSET = "trim(ltrim(substr({0}, 17), ':.0123456789'))"
-_LOCAL = f"{_SECONDS.format('substr({0}, 1, 16)')} + (substr({{0}}, 17, 1) = ':') * CAST(substr({{0}}, 18, 9) AS REAL)"
-_NO_DATE = "date(substr({0}, 1, 10), '+0 days') IS NOT substr({0}, 1, 10)"
-_OFFSET_SECONDS = (
-    "CASE WHEN {0} IN ('', 'Z', 'UTC') THEN 0"
-    f" WHEN {{0}} GLOB '[+-]{_NN}' OR {{0}} GLOB '[+-]{_NN * 2}'"
-    " THEN substr({0}, 1, 3) * 3600 + (substr({0}, 1, 1) || substr({0}, 4)) * 60 END"
-)
+_FAILURES = {
+    **dict.fromkeys((sqlite3.SQLITE_BUSY, sqlite3.SQLITE_INTERRUPT), Failure.CONFLICT),
+    sqlite3.SQLITE_ERROR: Failure.REFUSED,
+}
 
 
 class SQLite(Dialect):
     has_indexes = True
-    most_ranges = 900  # An expression may be 1,000 levels deep, and each OR adds one.
+    most_ranges = 900
     text = "CAST({0} AS TEXT) COLLATE BINARY"
     double = "CAST({0} AS REAL)"
     integer = floor = "CAST({0} AS INTEGER)"  # Only ever applied to times, which are positive.
 
-    def __init__(self) -> None:
-        self._pending = threading.local()
+    def among_texts(self, text: Sql, values: Sequence[str]) -> Sql:
+        in_hex = [value[2:] for value in values if re.fullmatch("0x[0-9A-F]+", value)]  # See `_decode`.
+        return sa.or_(text.in_(values), sa.func.hex(text).in_(in_hex)) if in_hex else text.in_(values)
 
-    def engine(self, url: sa.URL, timeout: float, **options: Any) -> sa.Engine:
-        path = Path(str(url.database))
+    def parse_number(self, text: Sql) -> Sql:
+        """Text that is compared with a number is converted first, but only if all of it is a number."""
+        return Template(
+            "CASE WHEN {0} = CAST({0} AS REAL) OR {0} = CAST({0} AS INTEGER) THEN CAST({0} AS REAL) END", text
+        )
 
-        def connect() -> sqlite3.Connection:
-            if not path.is_file():
-                raise SourceError(f"there is no file {path}. Relative paths start at the config's folder.")
-            connection = sqlite3.connect(f"{path.as_uri()}?mode=ro", timeout=min(timeout, 10), uri=True)
-            connection.text_factory = partial(str, errors="replace")
+    def significant_digits(self, value: Sql, text: Sql) -> Sql:
+        return Template(
+            "ltrim(CASE WHEN typeof({0}) = 'real' AND {0} = round({0}) THEN CAST({0} AS INTEGER)"
+            " WHEN {0} GLOB '*.*' THEN rtrim(rtrim(trim({0}), '0'), '.') ELSE nullif(trim({0}), '') END, '0')",
+            value,
+        )
+
+    def bin(self, score: Sql, edges: list[float]) -> Sql:
+        return Template("coalesce((SELECT m_bin FROM m_edges WHERE m_edge <= {0} ORDER BY m_edge DESC), 0)", score)
+
+
+class SQLiteConnector(Connector):
+    dialect = SQLite()
+
+    def create_engine(self) -> sa.Engine:
+        self._file = SQLiteFile(Path(str(self.url.database)))
+        self._on_copy = self._engine(self._file.connect_to_copy)
+        return self._engine(self._file.connect)
+
+    def _engine(self, connect: Callable[[], sqlite3.Connection]) -> sa.Engine:
+        def create() -> sqlite3.Connection:
+            connection = connect()
+            connection.text_factory = _decode
             return connection
 
-        # A pooled connection would go on reading a file that was replaced.
-        return super().engine(url, timeout, creator=connect, poolclass=sa.NullPool)
+        return self.unpooled(self.url, creator=create)  # A pooled connection would go on reading a replaced file.
 
-    def begin(self, connection: sa.Connection, timeout: float) -> None:
-        if edges := vars(self._pending).pop("edges", None):
-            connection.exec_driver_sql("CREATE TEMP TABLE m_edges (m_edge REAL PRIMARY KEY, m_bin) WITHOUT ROWID")
-            connection.exec_driver_sql("REPLACE INTO m_edges SELECT value, key + 1 FROM json_each(?)", (edges,))
+    def connect(self, timeout: float, after_conflict: bool) -> AbstractContextManager[sa.Connection]:
+        return (self._on_copy if after_conflict and not self._file.uses_wal else self.engine).connect()
 
-    def abort(self, connection: Any, engine: sa.Engine) -> None:
+    def load_edges(self, connection: sa.Connection, edges: list[float]) -> None:
+        connection.exec_driver_sql("CREATE TEMP TABLE m_edges (m_edge REAL PRIMARY KEY, m_bin) WITHOUT ROWID")
+        # As JSON, because SQLite can misread the last digit of a number in SQL.
+        listed = f"[{numbers(edges)}]"
+        connection.exec_driver_sql("REPLACE INTO m_edges SELECT value, key + 1 FROM json_each(?)", (listed,))
+
+    def abort(self, connection: Any) -> None:
         connection.interrupt()
+
+    def failure(self, error: BaseException) -> Failure:
+        return _FAILURES.get(getattr(error, "sqlite_errorcode", 0) & 0xFF, Failure.UNREACHABLE)
 
     def kind(self, column: Sequence[Any]) -> Kind:
         return Kind.ANY
 
-    def seeks(self, connection: sa.Connection, statement: str) -> bool:
+    def seeks(self, connection: sa.Connection, statement: str, constant: str) -> bool:
         steps = [step.detail for step in connection.exec_driver_sql(f"EXPLAIN QUERY PLAN {statement}")]
         return any(step.startswith("SEARCH") for step in steps) and not any(step.startswith("SCAN") for step in steps)
 
-    def parse_number(self, text: Sql) -> Sql:
-        """Text that is compared with a number is converted first, but only if all of it is a number."""
-        return Template("CASE WHEN {0} = CAST({0} AS REAL) THEN CAST({0} AS REAL) END", text)
-
-    def parse_time(self, text: Sql, zone: str, otherwise: Sql) -> Sql:
-        """One flat CASE, because the parser of SQLite before 3.46 has a stack of only 100."""
-        trimmed = Template("trim({0})", text)
-        local, offset = Template(_LOCAL, trimmed), Template(f"replace({_OFFSET}, ':', '')", trimmed)
-        first, naive = (_USUAL, "") if zone == "UTC" else ("", "WHEN {4} = '' THEN {5}")
-        return Template(
-            f"CASE {first} WHEN {{0}} IS NULL THEN NULL WHEN {{1}} THEN {{2}} {naive} ELSE {{3}} END",
-            *(text, Template(_NO_DATE, trimmed), otherwise, local - Template(_OFFSET_SECONDS, offset)),
-            *(offset, to_utc(local, zone)),
-        )
-
-    def bin(self, score: Sql, edges: list[float]) -> Sql:
-        self._pending.edges = (
-            f"[{numbers(edges)}]"  # `begin` puts them in a temporary table for this thread's next statement.
-        )
-        return Template("coalesce((SELECT m_bin FROM m_edges WHERE m_edge <= {0} ORDER BY m_edge DESC), 0)", score)
+    def warnings(self) -> list[str]:
+        if self._file.uses_wal:
+            return []
+        return [
+            f"The file is not in WAL mode, so a commit may have to wait for the monitor: up to {LONGEST_COPY_HOLD}s, "
+            f"which needs a busy timeout in the writer. {USE_WAL}"
+        ]
 
 
-DIALECT = SQLite
+def _decode(value: bytes) -> str:
+    """Bytes that are no text are shown in hex, so that different values stay different."""
+    try:
+        return value.decode()
+    except UnicodeDecodeError:
+        return f"0x{value.hex().upper()}"
+
+
+CONNECTOR = SQLiteConnector

@@ -1,0 +1,141 @@
+"""How the ids of predictions are matched with those of a second table, however each of the two stores them."""
+
+import re
+from collections.abc import Iterable
+from decimal import Decimal
+from enum import Enum, auto
+from uuid import UUID
+
+import sqlalchemy as sa
+
+from monitor.errors import SchemaError
+from monitor.source.dialects.base import FLOATING, NUMERIC, Kind
+from monitor.source.relation import Relation
+from monitor.source.sql import Sql, Template
+
+_UUID = re.compile(r"(urn:uuid:|\{)?[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}\}?", re.IGNORECASE)
+_UUID_BYTES = 16
+_FIRST_ROUNDED = {Kind.SINGLE: 2**24, Kind.DOUBLE: 2**53}
+
+
+class Match(Enum):
+    """What two ids are compared as."""
+
+    STORED = auto()
+    """The only way in which an index can find them."""
+    DIGITS = auto()
+    FLOATS = auto()
+    UUIDS = auto()
+    TEXT = auto()
+
+
+class _Ids:
+    """One table's ids, and what a sample shows of them."""
+
+    def __init__(self, relation: Relation, name: str) -> None:
+        self.relation, self.column = relation, relation.column(name)
+        self.sample = [value for value in relation.sample(self.column) if value != ""]
+        self.texts = [text for value in self.sample if (text := _as_text(value)) is not None]
+        self.are_numbers = self.column.kind in NUMERIC or self._all(int | float | Decimal)
+        self.are_packed = self._all(bytes) and all(len(value) == _UUID_BYTES for value in self.sample)
+        self.are_uuids = self.column.kind is Kind.UUID or self.are_packed or self.all_match(_UUID)
+
+    def _all(self, kinds: object) -> bool:
+        return bool(self.sample) and all(isinstance(value, kinds) for value in self.sample)  # type: ignore[arg-type]
+
+    def all_match(self, pattern: re.Pattern[str] | str) -> bool:
+        return 0 < len(self.sample) == sum(bool(re.fullmatch(pattern, text)) for text in self.texts)
+
+    def require_every_digit(self) -> None:
+        """Beyond some size, a float holds one number for several ids, and a label could go to the wrong row."""
+        first_rounded = _FIRST_ROUNDED.get(self.column.kind, _FIRST_ROUNDED[Kind.DOUBLE])
+        floats = [value for value in self.sample if isinstance(value, float)]
+        floats += [float(text) for text in self.texts if re.fullmatch(r"\d\.\d+[eE]\+\d+", text)]
+        if rounded := [value for value in floats if abs(value) >= first_rounded]:
+            raise SchemaError(
+                f"{self.relation.place('columns', 'id')}: {self.column.name} holds floating-point numbers such as "
+                f"{rounded[0]!r}, which have lost their last digits. Store the ids as integers or text. In pandas, "
+                "a missing value turns integers into floats unless their dtype is Int64."
+            )
+
+    def compared_as(self, match: Match) -> Sql:
+        column, dialect = self.column, self.column.dialect
+        match match:
+            case Match.STORED:
+                return column.sql
+            case Match.DIGITS:
+                return dialect.significant_digits(column.sql, column.text())
+            case Match.FLOATS:
+                return column.number()
+            case Match.UUIDS if self.are_packed:
+                return Template(dialect.text, sa.func.lower(Template(dialect.hex, column.sql)))
+            case Match.UUIDS:
+                digits: Sql = sa.func.lower(Template(dialect.trim, column.text()))
+                for mark in ("urn:uuid:", "{", "}", "-"):
+                    digits = sa.func.replace(digits, mark, "")
+                return digits
+            case Match.TEXT:
+                return column.text()
+
+
+class IdJoin:
+    def __init__(self, predictions: Relation, prediction_id: str, labels: Relation, label_id: str) -> None:
+        sides = _Ids(predictions, prediction_id), _Ids(labels, label_id)
+        for side in sides:
+            side.require_every_digit()
+        self.columns = [side.column for side in sides]
+        self.match = _choose(*sides)
+        self.prediction_id, self.label_id = (side.compared_as(self.match) for side in sides)
+        self.label_id_indexed = self.match is Match.STORED and labels.finds(self.columns[1])
+
+    def keys(self, id_: Sql) -> list[Sql]:
+        """What tells ids apart. The column itself comes first, for its index, also where it takes aB for Ab."""
+        column = self.columns[0]
+        loose = column.dialect.folds_text and self.match is Match.STORED and column.kind is Kind.TEXT
+        return [id_, Template(column.dialect.text, id_)] if loose else [id_]
+
+    def same(self, one: Sql, other: Sql) -> Sql:
+        return sa.and_(*(left == right for left, right in zip(self.keys(one), self.keys(other), strict=True)))
+
+
+def _choose(ours: _Ids, theirs: _Ids) -> Match:
+    sides, kinds = (ours, theirs), {ours.column.kind, theirs.column.kind}
+    if ours.are_numbers and theirs.are_numbers and _can_join(ours, theirs):
+        return Match.STORED
+    if kinds & set(FLOATING):
+        return Match.FLOATS
+    if not (ours.are_uuids or theirs.are_uuids) and _spell_numbers_differently(ours, theirs):
+        return Match.DIGITS
+    are_uuids = any(side.are_uuids and not side.are_packed for side in sides)
+    if are_uuids and (len(kinds) > 1 or _spell_uuids_differently(sides)):
+        return Match.UUIDS
+    is_one_type = len(kinds) == 1 and len({type(value) for side in sides for value in side.sample}) <= 1
+    if is_one_type and _can_join(ours, theirs):
+        return Match.STORED
+    return Match.DIGITS if ours.are_numbers or theirs.are_numbers else Match.TEXT
+
+
+def _spell_numbers_differently(ours: _Ids, theirs: _Ids) -> bool:
+    """As 7 and '7', or as '7' and the '7.0' that pandas writes once a column has a missing value."""
+    values = [*ours.sample, *theirs.sample]
+    are_integers = all(re.fullmatch(r" *\d+(\.0*)? *", str(value)) for value in values)
+    return are_integers and len({(isinstance(value, str), "." in str(value)) for value in values}) > 1
+
+
+def _spell_uuids_differently(sides: Iterable[_Ids]) -> bool:
+    texts = [text for side in sides for text in side.texts if _UUID.fullmatch(text)]
+    has_both_cases = any(text != text.lower() for text in texts) and any(text != text.upper() for text in texts)
+    return any(side.are_packed for side in sides) or len(set(map(len, texts))) > 1 or has_both_cases
+
+
+def _can_join(ours: _Ids, theirs: _Ids) -> bool:
+    """Types or collations that we take as one kind may still not compare."""
+    left, right = (side.relation.select(side.column.sql.label("m_id")).limit(0).subquery() for side in (ours, theirs))
+    joined = sa.select(left.c.m_id).join(right, left.c.m_id == right.c.m_id)
+    return ours.relation.refusal_of(joined) is None
+
+
+def _as_text(value: object) -> str | None:
+    if isinstance(value, bytes):
+        return value.decode("latin-1")
+    return str(value) if isinstance(value, str | UUID) else None
