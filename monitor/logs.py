@@ -39,7 +39,7 @@ def configure(as_json: bool) -> None:
     handler.setFormatter(_Formatter(as_json))
     logging.basicConfig(handlers=[handler], level=logging.ERROR, force=True)
     logging.getLogger("monitor").setLevel(logging.INFO)
-    # Such as the HTTP server's files, whose sockets a client has already closed.
+    # Such as a connection's files, whose socket the other side has already closed.
     sys.unraisablehook = lambda failure: logging.getLogger(__name__).debug("ignored: %r", failure.exc_value)
     # These quote URLs, or repeat a failure that we report ourselves.
     for name in ("apprise", "urllib3", "sqlalchemy.pool", "trino", "clickhouse_connect"):

@@ -1,142 +1,104 @@
-"""The HTTP server, and who may see what."""
+"""The HTTP server. Each connection has a thread of its own, so no slow client can make a probe or a scrape wait."""
 
-import hmac
 import logging
+import socket
+import ssl
 import threading
-from datetime import UTC, datetime
-from typing import Any, Protocol
-from urllib.parse import urlsplit
+import time
+from contextlib import suppress
+from socketserver import TCPServer, ThreadingMixIn
+from typing import Any
+from wsgiref.simple_server import WSGIRequestHandler, WSGIServer
 
-from cheroot import wsgi
-from cheroot.ssl.builtin import BuiltinSSLAdapter
-from flask import Flask, Response, request
-from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4
+from monitor.config.settings import Address, Settings
+from monitor.errors import MonitorError
+from monitor.web.routes import Daemon, application
 
-from monitor.config.settings import Address, Auth, Settings, is_loopback
-from monitor.errors import MonitorError, StoreError
-from monitor.store.database import Store
-from monitor.store.status import read_status
-from monitor.web.page import render_page
+log = logging.getLogger(__name__)
 
-MAX_HEADER_BYTES = 32_768
-MAX_BODY_BYTES = 1024
-
-
-class Daemon(Protocol):
-    settings: Settings
-    store: Store
-
-    def is_alive(self) -> bool: ...
-    def is_ready(self) -> bool: ...
-    def scrape(self) -> bytes: ...
+MAX_UNFINISHED_REQUESTS = 500
+REQUEST_SECONDS = 10
+"""For a client to send its whole request."""
+_RESPONSE_SECONDS = 60
 
 
-class _Cheroot(wsgi.Server):
-    def error_log(self, msg: str = "", level: int = logging.INFO, traceback: bool = False) -> None:
-        logging.getLogger(__name__).debug("%s", msg)  # A client's failed handshake is not our fault to report.
+class _Handler(WSGIRequestHandler):
+    server: "_Listener"
+    timeout = _RESPONSE_SECONDS
+
+    def parse_request(self) -> bool:
+        try:
+            return super().parse_request()
+        finally:
+            self.server.unfinished.pop(self.request, None)
+
+    def log_message(self, format: str, *args: Any) -> None:
+        log.debug(format, *args)
+
+
+class _Listener(ThreadingMixIn, WSGIServer):
+    daemon_threads = True
+    request_queue_size = 512
+
+    def __init__(self, settings: Settings) -> None:
+        self.unfinished: dict[socket.socket, float] = {}
+        """When each connection came that has not yet sent its request, oldest first."""
+        self._tls = None
+        if settings.tls:
+            self._tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+            self._tls.load_cert_chain(settings.tls.certificate, settings.tls.key)
+        self.address_family = socket.AF_INET6 if ":" in settings.listen.host else socket.AF_INET
+        super().__init__(settings.listen, _Handler)
+
+    def server_bind(self) -> None:
+        TCPServer.server_bind(self)  # The usual one looks our name up in DNS, which can take seconds.
+        self.server_name, self.server_port = "classifier-monitor", self.socket.getsockname()[1]
+        self.setup_environ()
+
+    def get_request(self) -> tuple[socket.socket, Any]:
+        connection, address = super().get_request()
+        if self._tls:  # The handshake comes with the first read, in the connection's own thread.
+            connection = self._tls.wrap_socket(connection, server_side=True, do_handshake_on_connect=False)
+        self.unfinished[connection] = time.monotonic()
+        return connection, address
+
+    def service_actions(self) -> None:
+        """Cuts off the clients that are too slow, and the slowest if there are too many."""
+        waiting = list(self.unfinished.copy().items())
+        for place, (connection, came_at) in enumerate(waiting):
+            if len(waiting) - place <= MAX_UNFINISHED_REQUESTS and time.monotonic() - came_at < REQUEST_SECONDS:
+                return
+            self.unfinished.pop(connection, None)
+            with suppress(OSError):
+                socket.socket.shutdown(connection, socket.SHUT_RDWR)
+
+    def close_request(self, request: Any) -> None:
+        self.unfinished.pop(request, None)
+        super().close_request(request)
+
+    def handle_error(self, request: Any, client_address: Any) -> None:
+        log.debug("a connection failed", exc_info=True)  # A client's failed handshake is not our fault to report.
 
 
 class Server:
     def __init__(self, daemon: Daemon) -> None:
-        self._settings = settings = daemon.settings
-        self._server = _Cheroot(
-            tuple(settings.listen),
-            application(daemon),
-            numthreads=12,
-            server_name="classifier-monitor",
-            shutdown_timeout=1,
-            request_queue_size=64,
-        )
-        self._server.max_request_header_size, self._server.max_request_body_size = MAX_HEADER_BYTES, MAX_BODY_BYTES
-        if settings.tls:
-            self._server.ssl_adapter = BuiltinSSLAdapter(str(settings.tls.certificate), str(settings.tls.key))
+        self._daemon, self._settings = daemon, daemon.settings
 
     @property
     def url(self) -> str:
-        address = Address(self._settings.listen.host, int(self._server.bind_addr[1]))
+        address = Address(self._settings.listen.host, self._listener.server_port)
         return f"{'https' if self._settings.tls else 'http'}://{address}"
 
     def start(self) -> None:
         try:
-            self._server.prepare()
+            self._listener = _Listener(self._settings)
         except OSError as error:
             raise MonitorError(
                 f"cannot listen on {self._settings.listen}. Free the port, or change `listen`: {error}"
             ) from None
-        threading.Thread(target=self._server.serve, name="http", daemon=True).start()
+        self._listener.set_app(application(self._daemon))
+        threading.Thread(target=self._listener.serve_forever, args=(0.2,), name="http", daemon=True).start()
 
     def stop(self) -> None:
-        self._server.stop()
-
-
-def _text(text: str, status: int = 200, **headers: str) -> Response:
-    return Response(
-        text + "\n", status, {name.replace("_", "-"): value for name, value in headers.items()}, "text/plain"
-    )
-
-
-def application(daemon: Daemon) -> Flask:
-    app = Flask(__name__, static_folder=None)
-    app.json.sort_keys = False  # type: ignore[attr-defined]
-    app.before_request(lambda: None if request.path in ("/healthz", "/readyz") else _refusal(daemon.settings))
-    app.register_error_handler(StoreError, lambda error: _text(str(error), 503))
-
-    @app.get("/healthz")
-    def healthz() -> Response:
-        return _text("ok") if daemon.is_alive() else _text("the scheduler has stalled", 503)
-
-    @app.get("/readyz")
-    def readyz() -> Response:
-        return _text("ok") if daemon.is_ready() else _text("waiting for the first cycles, or for the store", 503)
-
-    @app.get("/metrics")
-    def metrics() -> Response:
-        return Response(daemon.scrape(), content_type=CONTENT_TYPE_PLAIN_0_0_4)
-
-    @app.get("/api/status")
-    def status() -> dict[str, Any]:
-        return read_status(daemon.store, list(daemon.settings.models), datetime.now(UTC))
-
-    @app.get("/")
-    def page() -> Response:
-        names, model = list(daemon.settings.models), request.args.get("model")
-        if model is not None and model not in names:
-            return _text("There is no such model in the config.", 404)
-        return Response(render_page(daemon.store, names, datetime.now(UTC), model))
-
-    @app.after_request
-    def harden(response: Response) -> Response:
-        response.headers.update({"X-Content-Type-Options": "nosniff", "Cache-Control": "no-store"})
-        return response
-
-    return app
-
-
-def _refusal(settings: Settings) -> Response | None:
-    if settings.auth:
-        if settings.auth.disabled or _is_authorized(settings.auth):
-            return None
-        return _text(
-            "Give the token, or the user and password.", 401, WWW_Authenticate='Basic realm="classifier-monitor"'
-        )
-    if request.path == "/metrics":
-        return None
-    if not is_loopback(settings.listen.host):
-        return _text("Off loopback, this needs `auth` in the config. To do without, write `auth: none`.", 403)
-    # Any site that the user visits can point a name of its own at 127.0.0.1, and read what answers to that name.
-    host = urlsplit(f"//{request.host}").hostname or ""
-    if not is_loopback(host) and host != urlsplit(settings.base_url).hostname:
-        return _text("This host name is not the monitor's. Set `external_url` to it, or set `auth`.", 403)
-    return None
-
-
-def _is_authorized(auth: Auth) -> bool:
-    """A browser can't send a bearer token, so the token is also taken as the password of any user."""
-    if not (given := request.authorization):
-        return False
-
-    def equal(offered: str | None, wanted: str | None) -> bool:
-        return bool(wanted) and hmac.compare_digest((offered or "").encode(), str(wanted).encode())
-
-    as_user = equal(given.username, auth.user) & equal(given.password, auth.password)
-    return as_user or equal(given.token or given.password, auth.token)
+        self._listener.shutdown()
+        self._listener.server_close()

@@ -1,0 +1,130 @@
+"""What the HTTP server answers, and who may see what."""
+
+import hmac
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from typing import Any, Protocol
+from urllib.parse import urlsplit
+
+from flask import Flask, Response, request
+from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4
+
+from monitor.config.settings import Auth, Settings, is_loopback
+from monitor.errors import StoreError
+from monitor.store.database import Store
+from monitor.store.status import read_status
+from monitor.web.page import render_page
+
+MAX_HEADER_BYTES = 32_768
+MAX_BODY_BYTES = 1024
+_STORE_READS_AT_ONCE = 4
+_STORE_WAIT_SECONDS = 10
+
+
+class Daemon(Protocol):
+    settings: Settings
+    store: Store
+
+    def is_alive(self) -> bool: ...
+    def is_ready(self) -> bool: ...
+    def scrape(self) -> bytes: ...
+
+
+def _text(text: str, status: int = 200, **headers: str) -> Response:
+    return Response(
+        text + "\n", status, {name.replace("_", "-"): value for name, value in headers.items()}, "text/plain"
+    )
+
+
+def application(daemon: Daemon) -> Flask:
+    app = Flask(__name__, static_folder=None)
+    app.json.sort_keys = False  # type: ignore[attr-defined]
+    store_reads = threading.Semaphore(_STORE_READS_AT_ONCE)
+
+    @contextmanager
+    def turn_at_the_store() -> Iterator[None]:
+        """Readers of the page must not take all of the store's connections from the cycles."""
+        if not store_reads.acquire(timeout=_STORE_WAIT_SECONDS):
+            raise StoreError("The store is slow to answer. Try again in a moment.")
+        try:
+            yield
+        finally:
+            store_reads.release()
+
+    app.before_request(_too_large)
+    app.before_request(lambda: None if request.path in ("/healthz", "/readyz") else _refusal(daemon.settings))
+    app.register_error_handler(StoreError, lambda error: _text(str(error), 503))
+
+    @app.get("/healthz")
+    def healthz() -> Response:
+        return _text("ok") if daemon.is_alive() else _text("the scheduler has stalled", 503)
+
+    @app.get("/readyz")
+    def readyz() -> Response:
+        return _text("ok") if daemon.is_ready() else _text("waiting for the first cycles, or for the store", 503)
+
+    @app.get("/metrics")
+    def metrics() -> Response:
+        return Response(daemon.scrape(), content_type=CONTENT_TYPE_PLAIN_0_0_4)
+
+    @app.get("/api/status")
+    def status() -> dict[str, Any]:
+        with turn_at_the_store():
+            return read_status(daemon.store, list(daemon.settings.models), datetime.now(UTC))
+
+    @app.get("/")
+    def page() -> Response:
+        names, model = list(daemon.settings.models), request.args.get("model")
+        if model is not None and model not in names:
+            return _text("There is no such model in the config.", 404)
+        with turn_at_the_store():
+            return Response(render_page(daemon.store, names, datetime.now(UTC), model))
+
+    @app.after_request
+    def harden(response: Response) -> Response:
+        response.headers.update({"X-Content-Type-Options": "nosniff", "Cache-Control": "no-store"})
+        return response
+
+    return app
+
+
+def _too_large() -> Response | None:
+    header_bytes = len(request.full_path) + sum(len(name) + len(value) for name, value in request.headers)
+    if header_bytes > MAX_HEADER_BYTES or (request.content_length or 0) > MAX_BODY_BYTES:
+        return _text(f"A request may have {MAX_HEADER_BYTES} bytes of headers and {MAX_BODY_BYTES} of body.", 413)
+    return None
+
+
+def _refusal(settings: Settings) -> Response | None:
+    if settings.auth:
+        if settings.auth.disabled or _is_authorized(settings.auth):
+            return None
+        return _text(
+            "Give the token, or the user and password.", 401, WWW_Authenticate='Basic realm="classifier-monitor"'
+        )
+    if request.path == "/metrics":
+        return None
+    if not is_loopback(settings.listen.host):
+        return _text("Off loopback, this needs `auth` in the config. To do without, write `auth: none`.", 403)
+    # Any site that the user visits can point a name of its own at 127.0.0.1, and read what answers to that name.
+    host = urlsplit(f"//{request.host}").hostname or ""
+    if not is_loopback(host) and host != urlsplit(settings.base_url).hostname:
+        return _text("This host name is not the monitor's. Set `external_url` to it, or set `auth`.", 403)
+    return None
+
+
+def _is_authorized(auth: Auth) -> bool:
+    """A browser can't send a bearer token, so the token is also taken as the password of any user."""
+
+    def equal(offered: str | None, wanted: str | None) -> bool:
+        return bool(wanted) and hmac.compare_digest((offered or "").encode(), str(wanted).encode())
+
+    scheme, _, token = request.headers.get("Authorization", "").partition(" ")
+    if scheme.lower() == "bearer":  # Flask would take a token with an = in it for a list of parameters.
+        return equal(token.strip(), auth.token)
+    if not (given := request.authorization):
+        return False
+    as_user = equal(given.username, auth.user) & equal(given.password, auth.password)
+    return as_user or equal(given.password, auth.token)
