@@ -1,6 +1,6 @@
 """Failures whose message is written for the user."""
 
-from monitor.redaction import redact
+from monitor.redaction import redact, redact_sql
 
 
 class MonitorError(Exception):
@@ -49,4 +49,5 @@ class DeliveryError(MonitorError):
 def first_line(error: BaseException) -> str:
     """What the driver said, without the statement and parameters that SQLAlchemy appends."""
     cause = getattr(error, "orig", None) or error
-    return next(iter(str(cause).strip().splitlines()), type(cause).__name__)[:400]
+    line = next(iter(str(cause).strip().splitlines()), type(cause).__name__)
+    return redact_sql(redact(line)[:1000])[:400]

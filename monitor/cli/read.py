@@ -131,9 +131,22 @@ def report(path: Path, output: Path) -> None:
     """Write the web page as one file that works offline."""
     from monitor.web.page import render_report
 
-    page = render_report(*_open_store(path), datetime.now(UTC))
+    store, names = _open_store(path)
+    page = render_report(store, names, datetime.now(UTC))
     try:
+        _require_replaceable(output, store)
         output.write_text(page, encoding="utf-8")
     except OSError as error:
         raise MonitorError(f"{output}: {error.strerror}. Name another file with -o FILE.") from None
     say(f"Wrote {output}")
+
+
+def _require_replaceable(output: Path, store: "Store") -> None:
+    """Only a web page is overwritten, so the store, the config and the sources are safe under any name."""
+    is_the_stores = store.is_file and str(output.resolve()).startswith(f"{Path(str(store.url.database)).resolve()}-")
+    start = b""
+    if output.is_file():
+        with output.open("rb") as file:
+            start = file.read(100).lstrip().lower()
+    if is_the_stores or (start and not start.startswith((b"<!doctype html", b"<html"))):
+        raise ConfigError(f"{output} is not a web page, and is never overwritten. Name another file with -o FILE.")

@@ -13,7 +13,7 @@ from urllib.parse import quote
 import yaml
 
 from monitor.errors import ConfigError
-from monitor.redaction import remember
+from monitor.redaction import remember, remember_in_sql
 
 MAX_BYTES = 1_000_000
 MAX_DEPTH = 20
@@ -23,6 +23,7 @@ KeyPath = tuple[str | int, ...]
 
 _REFERENCE = re.compile(r"\$(\$?)\{([^}]*)\}")
 _SECRET_KEYS = {"webhook", "apprise", "secret", "token", "password"}
+_SQL_KEYS = {"where", "query"}
 _NULLS = {"", "~", "null", "Null", "NULL"}
 
 
@@ -133,6 +134,8 @@ class Document:
         except (OSError, ValueError) as error:
             self.problems.append((path, f"cannot read {name}: {getattr(error, 'strerror', 'it is not UTF-8 text')}."))
             return ""
+        if path[-1] in _SQL_KEYS or path[-2:-1] == ("rules",):
+            remember_in_sql(value)
         before, after = reference.string[: reference.start()], reference.string[reference.end() :]
         in_credentials = re.fullmatch(r"[\w+]+://[^@]*", before) and "@" in after
         return quote(value, safe="") if in_credentials else value

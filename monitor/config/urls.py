@@ -27,6 +27,7 @@ _FILES = ("sqlite", "duckdb")
 # The password runs to the last @ that comes before the options.
 _PASSWORD = re.compile(r"^([\w+]+://[^:/]*:)((?:(?!\?\w+=).)*)@")
 _HOST_LIST = re.compile(r"postgres[\w+]*://([^@]*@)?(?P<hosts>[^/?@]*,[^/?@]*)([/?]|$)")
+_COMMON_WORDS = "password secret user database server connection"
 SECRET_OPTION = re.compile("passw|token|secret", re.IGNORECASE)
 
 
@@ -36,8 +37,8 @@ def source_url(text: str, folder: Path) -> URL:
         url = _parse(_PASSWORD.sub(lambda found: found[1] + found[2].replace("@", "%40") + "@", text.strip()))
     except (ArgumentError, ValueError):
         raise ValueError("not a database URL. Write postgresql://user:${PASSWORD}@host/db or sqlite:///file.") from None
-    for secret in (url.password, *(value for key, value in url.query.items() if SECRET_OPTION.search(key))):
-        remember(str(secret or ""))
+    _refuse_misplaced_options(text, url)
+    _remember_secrets(url)
     backend = url.get_backend_name()
     if backend not in _DRIVERS:
         raise ValueError(
@@ -54,6 +55,23 @@ def source_url(text: str, folder: Path) -> URL:
     if backend == "sqlite":
         raise ValueError("the URL names no file. Write sqlite:///relative.db or sqlite:////absolute.db.")
     return url
+
+
+def _refuse_misplaced_options(text: str, url: URL) -> None:
+    """They would be taken for a host's or a database's name, and be shown, or sent to the wrong machine."""
+    if url.get_backend_name() in _FILES:
+        return
+    if re.search(r"[;&][\w-]+=", f"{url.host} {url.database}"):
+        raise ValueError("options start with a question mark. Write host/db?name=value&other=value.")
+    if (options := re.search(r"\?[\w-]+=(.*)", text)) and "@" in options[1] and not url.query:
+        raise ValueError("an option holds an @, so the host is unclear. Write it as %40.")
+
+
+def _remember_secrets(url: URL) -> None:
+    """Masking a word that stands in the URL, or in any error, would show by the gap what the secret is."""
+    for secret in (url.password, *(value for key, value in url.query.items() if SECRET_OPTION.search(key))):
+        if secret and str(secret) not in f"{display_name(url)} {' '.join(_DRIVERS.values())} {_COMMON_WORDS}":
+            remember(str(secret))
 
 
 def _parse(text: str) -> URL:
