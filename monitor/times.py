@@ -1,6 +1,7 @@
 """Durations and instants as users write them, and the minute numbers that counts are kept by."""
 
 import re
+from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
 from itertools import pairwise
 
@@ -75,12 +76,18 @@ def merge_spans(spans: list[Span]) -> list[Span]:
     return merged
 
 
+def spans_of(minutes: Iterable[int]) -> list[Span]:
+    return merge_spans([(minute, minute + 1) for minute in minutes])
+
+
 def clip_spans(spans: list[Span], first: int, last: int) -> list[Span]:
     return merge_spans([(max(start, first), min(end, last)) for start, end in spans])
 
 
 def subtract_spans(spans: list[Span], removed: list[Span]) -> list[Span]:
     """The minutes of the spans that are in none of `removed`."""
+    if not removed:
+        return merge_spans(spans)
     steps = sorted(
         [(minute, 0, step) for span in merge_spans(spans) for minute, step in zip(span, (1, -1), strict=True)]
         + [(minute, 1, step) for span in merge_spans(removed) for minute, step in zip(span, (1, -1), strict=True)]

@@ -69,4 +69,4 @@ spec:
             secretName: classifier-monitor
             defaultMode: 288  # 0440
         - name: tmp
-          emptyDir: {sizeLimit: 256Mi}
+          emptyDir: {sizeLimit: 5Gi}

@@ -124,14 +124,17 @@ class Books:
             raise
         dated = (self.newest_label, *(ledger.newest_label for ledger in self.ledgers.values()))
         self.newest_label = max((seconds for seconds in dated if seconds and seconds <= now.timestamp()), default=None)
-        if self.survey and any(ledger.met_irregular_time for ledger in self.ledgers.values()):
-            self._read_at["survey"] = 0
+        for ledger in self.ledgers.values():
+            role = "labeled_at" if ledger.by_label else "predicted_at"
+            if ledger.met_irregular_time and self.survey and role in self.survey.plain_until:
+                self._read_at["survey"] = 0
 
     def _catch_up(self, now: datetime) -> None:
         had_rows = self._slots_with_rows(now)
         try:
-            for ledger in self.ledgers.values():
-                ledger.catch_up(self.reader, now)
+            landed_since = self.ledgers["prediction"].catch_up(self.reader, now)
+            if self.main.by_label:  # Labels in a second table may have been waiting for those predictions.
+                self.main.catch_up(self.reader, now, also_since=landed_since if self.model.labels else None)
         finally:
             has_rows, long_ago = self._slots_with_rows(now), (now - _LONGEST_RELOAD).timestamp()
             emptied = dict.fromkeys(had_rows, now.timestamp()) | self.emptied

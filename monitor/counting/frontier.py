@@ -14,6 +14,8 @@ from monitor.times import HOUR_MINUTES, MINUTE
 NEWEST_ROWS = 200
 """The frontier stays behind this many rows, so that a few with a wrong time can't pull it ahead of the rest."""
 
+_LARGEST_WATCHED_MINUTE = 5000  # A larger batch with one time would be recounted in each cycle until the next.
+
 RowsByMinute = Mapping[int, int]
 
 
@@ -70,10 +72,10 @@ def grown_minutes(before: RowsByMinute, after: RowsByMinute) -> list[int]:
 
 
 def _before_newest(rows: RowsByMinute) -> int | None:
-    """The earliest minute from which on there are at most NEWEST_ROWS. None if there are no more in all."""
+    """The minute in which the NEWEST_ROWS begin. None if there are no more in all."""
     total = 0
     for minute in sorted(rows, reverse=True):
         total += rows[minute]
         if total > NEWEST_ROWS:
-            return minute + 1
+            return minute if rows[minute] <= _LARGEST_WATCHED_MINUTE else minute + 1
     return None

@@ -6,7 +6,7 @@ of its own. Backfill, new rows, new labels and the audit differ only in which mi
 
 import math
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from datetime import UTC, datetime
 from functools import partial
 from typing import Any
@@ -23,7 +23,7 @@ from monitor.scoring.tally import Tally
 from monitor.source.groups import Groups
 from monitor.source.reader import Kept, Reader
 from monitor.source.rows import Scope
-from monitor.times import DAY_MINUTES, HOUR_MINUTES, MINUTE, Span, clip_spans, merge_spans, subtract_spans
+from monitor.times import DAY_MINUTES, HOUR_MINUTES, MINUTE, Span, clip_spans, spans_of, subtract_spans
 
 CHEAP_ROWS = 5000
 """Reading this many rows costs about as much as a statement that reads none."""
@@ -31,6 +31,7 @@ CHEAP_ROWS = 5000
 _GROUPS_PER_STATEMENT = 100_000
 ROWS_PER_STATEMENT = 2_000_000
 _SPANS_PER_STATEMENT = 5000
+_DRASTIC_SHARE = 0.5
 _FIRST_REACH = DAY_MINUTES + HOUR_MINUTES  # Far enough to find the next of some daily batches.
 
 
@@ -87,8 +88,11 @@ class Ledger:
         if self.complete and not self.progress.unverified:
             self.progress.unverified = (end - max(self._model.window_minutes.values()), end)
 
-    def catch_up(self, reader: Reader, now: datetime) -> None:
-        """Recounts the newest rows, what new labels touched and the audit's share, and then around any surprise."""
+    def catch_up(self, reader: Reader, now: datetime, also_since: int | None = None) -> int | None:
+        """Recounts the newest rows, what new labels touched and the audit's share, and then around any surprise.
+
+        Returns the first minute that gained rows late, if one did.
+        """
         model, progress = self._model, self.progress
         end = model.end_at(now)
         lookback = (end - model.counted_minutes, end)
@@ -104,41 +108,45 @@ class Ledger:
         prompt = last - math.ceil(model.overlap / MINUTE)
         frontier = progress.frontier or self._find_frontier(first, last)
         tail = (max(min(prompt, frontier.start), first), end)
-        news = clip_spans([*touched, tail], first, end)
-        before, audited_rows = self._rows_by_minute(*tail), sum(self.rows(*span) for span in audit)
+        news = clip_spans([*touched, tail, (also_since or end, end)], first, end)
+        tail_before, audit_before = self._rows_by_minute(*tail), self._cells(audit)
 
         changed, checked = self._verify(reader, now, first)
-        silent = self._long_silence(reader, tail)
-        changed += [minute for _, found in self._recount_in_chunks(reader, silent, now) for minute in found]
-        changed += self._recount(reader, subtract_spans([*news, *audit], [*checked, *silent]), now)
+        silence = self._long_silence(reader, tail, newest=max(tail_before, default=None))
+        changed += self._recount_much(reader, silence, now)
+        changed += self._recount(reader, subtract_spans([*news, *audit], [*checked, *silence]), now)
         checked += [*news, *audit]
 
-        after = self._rows_by_minute(*tail)
-        first_grown = min(grown_minutes(before, after), default=None)
-        advanced = frontier.advance(after, first_grown, now, model.overlap)
-        if first_grown is not None and first_grown < prompt:
-            stepped_back = subtract_spans(clip_spans([(advanced.start, first_grown)], first, end), checked)
+        tail_after = self._rows_by_minute(*tail)
+        first_grown = min(grown_minutes(tail_before, tail_after), default=None)
+        frontier = frontier.advance(tail_after, first_grown, now, model.overlap)
+        first_late = first_grown if first_grown is not None and first_grown < prompt else None
+        if first_late is not None:
+            stepped_back = subtract_spans(clip_spans([(frontier.start, first_late)], first, end), checked)
             changed += self._recount(reader, stepped_back, now)
             checked += stepped_back
 
-        surprises = subtract_spans([(minute, minute + 1) for minute in changed], news)
+        surprises = subtract_spans(spans_of(changed), news)
         self.repaired += sum(end - start for start, end in surprises)
         # By label time, a correction takes a row out of its minute in the ordinary way.
-        lost = [] if self.by_label else [(minute, minute + 1) for minute in grown_minutes(after, before)]
-        is_drastic = _differ_twofold(audited_rows, sum(self.rows(*span) for span in audit)) or (before and not after)
+        lost = [] if self.by_label else spans_of(grown_minutes(tail_after, tail_before))
+        is_drastic = _differ_much(audit_before, self._cells(audit)) or (tail_before and not tail_after)
         held = self.rows(first, end)
         extra_rows = max(progress.extra_rows - held * share / model.counted_minutes, 0)
         if is_drastic or extra_rows <= held:  # Else a trickle of silent edits would have all recounted in each cycle.
             extra_rows += self._look_around(reader, now, [*surprises, *lost], checked, (first, end))
+        if lost:
+            frontier = replace(self._find_frontier(first, end), holds=frontier.holds)
 
         self.progress = Progress(
             counted=(first, end),
             cursor=now.timestamp(),
             audited=(progress.audited + share) % model.counted_minutes,
-            frontier=None if lost or first == end else advanced,
+            frontier=frontier if first < end else None,
             labels=labels,
             extra_rows=extra_rows,
         )
+        return first_late
 
     def backfill(self, reader: Reader, now: datetime) -> Iterator[float]:
         """Counts what the lookback still lacks, newest first. After each chunk it yields the share that is done."""
@@ -178,6 +186,11 @@ class Ledger:
             time.plain_before = 0
         return [lookback] if starts_afresh else look.touched, look.seen
 
+    def _cells(self, spans: list[Span]) -> Array:
+        """The whole model's rows."""
+        width = self._model.rubric.layout.width
+        return sum((self.tally.total(*span, width)[:width] for span in spans), np.zeros(width))
+
     def _rows_by_minute(self, start: int, end: int) -> dict[int, int]:
         return self.tally.by_minute(start, end, cells=self._model.rubric.layout.width)
 
@@ -192,11 +205,12 @@ class Ledger:
         for reached, found in self._recount_in_chunks(reader, spans, now):
             self.progress.unverified = (spans[0][0], reached)
             changed += found
+        self.progress.unverified = None
         return changed, spans
 
-    def _long_silence(self, reader: Reader, tail: Span) -> list[Span]:
+    def _long_silence(self, reader: Reader, tail: Span, newest: int | None) -> list[Span]:
         """Days without a row may all be filled by one load, which could be too much for one statement."""
-        start = max(self._rows_by_minute(*tail), default=tail[0] - 1) + 1
+        start = tail[0] if newest is None else newest + 1
         seeks = reader.can_seek(self.by_label) or not reader.schema.dialect.has_indexes
         return [(start, tail[1])] if seeks and tail[1] - start > 2 * DAY_MINUTES else []
 
@@ -210,10 +224,13 @@ class Ledger:
         reach, read = _FIRST_REACH, 0.0
         while around := clip_spans([(start - reach, end + reach) for start, end in changed], *counted):
             ring = subtract_spans(around, checked)
-            minutes = [minute for _, found in self._recount_in_chunks(reader, ring, now) for minute in found]
+            minutes = self._recount_much(reader, ring, now)
             self.repaired += len(minutes)
-            read += sum(self.rows(*span) for span in ring)
-            changed = merge_spans([(minute, minute + 1) for minute in minutes])
+            rows = {span: self.rows(*span) for span in ring}
+            read += sum(rows.values())
+            # A gap, such as a weekend, says nothing of what lies beyond it.
+            gaps = [(start, end) for (start, end), held in rows.items() if not held and end - start > DAY_MINUTES / 2]
+            changed = [*spans_of(minutes), *gaps]
             checked, reach = [*checked, *around], reach * 2
         return read
 
@@ -227,6 +244,9 @@ class Ledger:
         share = sum(end - start for start, end in spans) / (last - first)
         if self.rows(first, last) * share < _GROUPS_PER_STATEMENT * 3 and last - self.progress.counted[1] < DAY_MINUTES:
             return self._replace(*self._fetch(reader, now, (spans, self._slots.kept())))
+        return self._recount_much(reader, spans, now)
+
+    def _recount_much(self, reader: Reader, spans: list[Span], now: datetime) -> list[int]:
         return [minute for _, changed in self._recount_in_chunks(reader, spans, now) for minute in changed]
 
     def _recount_in_chunks(self, reader: Reader, spans: list[Span], now: datetime) -> Iterator[tuple[int, list[int]]]:
@@ -267,5 +287,5 @@ class Ledger:
         )
 
 
-def _differ_twofold(one: float, other: float) -> bool:
-    return max(one, other) > 2 * min(one, other)
+def _differ_much(before: Array, after: Array) -> bool:
+    return bool(np.abs(after - before).sum() > _DRASTIC_SHARE * max(before.sum(), after.sum()))

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from monitor.config.model import Model
 from monitor.counting.frontier import Frontier, grown_minutes
 from monitor.source.reader import Arrivals, Reader
-from monitor.times import Span, merge_spans, minute_of
+from monitor.times import Span, merge_spans, minute_of, spans_of
 
 _SAME = 1e-7
 
@@ -49,7 +49,7 @@ class SeenLabels:
 
         digests = arrivals.digests(counted)
         touched = self._changed(digests, prompt)
-        if late := [(minute, minute + 1) for minute in grown if minute < prompt]:
+        if late := spans_of(minute for minute in grown if minute < prompt):
             stepped_back = (advanced.start, min(frontier.start, prompt))
             touched |= set(reader.minutes_of_labels(merge_spans([stepped_back, *late]), now, counted, by_label))
         seen = SeenLabels(
@@ -57,7 +57,7 @@ class SeenLabels:
             {minute: labels for minute, labels in by_minute.items() if minute >= _next_start(advanced, model, now)},
             {key: digest for key, digest in digests.items() if key[1] >= minute_of(now - model.overlap)},
         )
-        return Look([(minute, minute + 1) for minute in touched], seen, arrivals.newest, arrivals.irregular)
+        return Look(spans_of(touched), seen, arrivals.newest, arrivals.irregular)
 
     def _changed(self, digests: dict[tuple[float, float], float], since: int) -> set[int]:
         new = {key for key, digest in digests.items() if abs(self.digests.get(key, 0) - digest) > _SAME}

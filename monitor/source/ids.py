@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterable
 from decimal import Decimal
 from enum import Enum, auto
+from types import UnionType
+from typing import Any
 from uuid import UUID
 
 import sqlalchemy as sa
@@ -34,14 +36,30 @@ class _Ids:
 
     def __init__(self, relation: Relation, name: str) -> None:
         self.relation, self.column = relation, relation.column(name)
-        self.sample = [value for value in relation.sample(self.column) if value != ""]
-        self.texts = [text for value in self.sample if (text := _as_text(value)) is not None]
+        self.sample = relation.sample(self.column)
+        self.sample += self._spelt_otherwise()
         self.are_numbers = self.column.kind in NUMERIC or self._all(int | float | Decimal)
         self.are_packed = self._all(bytes) and all(len(value) == _UUID_BYTES for value in self.sample)
         self.are_uuids = self.column.kind is Kind.UUID or self.are_packed or self.all_match(_UUID)
 
-    def _all(self, kinds: object) -> bool:
-        return bool(self.sample) and all(isinstance(value, kinds) for value in self.sample)  # type: ignore[arg-type]
+    @property
+    def texts(self) -> list[str]:
+        return [text for value in self.sample if (text := _as_text(value)) is not None]
+
+    def _spelt_otherwise(self) -> list[Any]:
+        """The first rows don't show that a later program, or a later batch from pandas, writes them another way."""
+        if not self._all(str):
+            return []
+        if self.all_match(r"\d+"):
+            return self.relation.sample(self.column, Template("{0} LIKE '%.0'", self.column.text()))
+        if self.all_match(_UUID):
+            return self.relation.sample(
+                self.column, Template("length({0}) <> {1}", self.column.text(), len(self.sample[0]))
+            )
+        return []
+
+    def _all(self, kinds: type | UnionType) -> bool:
+        return bool(self.sample) and all(isinstance(value, kinds) for value in self.sample)
 
     def all_match(self, pattern: re.Pattern[str] | str) -> bool:
         return 0 < len(self.sample) == sum(bool(re.fullmatch(pattern, text)) for text in self.texts)
@@ -64,7 +82,7 @@ class _Ids:
             case Match.STORED:
                 return column.sql
             case Match.DIGITS:
-                return dialect.significant_digits(column.sql, column.text())
+                return Template(dialect.key_text, dialect.significant_digits(column.sql, column.text()))
             case Match.FLOATS:
                 return column.number()
             case Match.UUIDS if self.are_packed:
@@ -73,7 +91,7 @@ class _Ids:
                 digits: Sql = sa.func.lower(Template(dialect.trim, column.text()))
                 for mark in ("urn:uuid:", "{", "}", "-"):
                     digits = sa.func.replace(digits, mark, "")
-                return digits
+                return Template(dialect.key_text, digits)
             case Match.TEXT:
                 return column.text()
 

@@ -15,6 +15,7 @@ from monitor.scoring.delays import DELAY_STEPS
 from monitor.source.database import Database
 from monitor.source.dialects.base import Kind
 from monitor.source.groups import Groups, dimensions, group
+from monitor.source.ids import Match
 from monitor.source.rows import Scope, labeled_ids, minute_at, rows
 from monitor.source.schema import Schema, is_finite
 from monitor.source.sql import Sql, Template, case, constant
@@ -26,6 +27,7 @@ Kept = Mapping[int, Sequence[str | None] | None]
 
 
 _LATE = -1
+_NO_LIMIT = 2**62
 
 
 class Arrivals(NamedTuple):
@@ -201,6 +203,8 @@ class Reader:
         placed = relation.select(id_.label("m_id"), *place).where(*prune)
         if by_label and not schema.ids.label_id_indexed:
             placed = placed.where(schema.dialect.among_results(id_, labeled_ids(schema, spans)))
+        if schema.ids.match is not Match.STORED:  # Set apart, they get an index. Else each would scan the other table.
+            new = new.limit(_NO_LIMIT)
         labels, places = new.cte("m_new"), placed.cte("m_placed")
         columns = (places.c.m_minute, places.c.m_irregular, places.c.m_decision, labels.c.m_labeled, labels.c.m_truth)
         return sa.select(*columns).select_from(labels.join(places, schema.ids.same(labels.c.m_id, places.c.m_id)))

@@ -91,14 +91,16 @@ class Relation:
         assert found, "`require` comes first"
         return found
 
-    def sample(self, column: Column) -> list[Any]:
-        """Some values that aren't NULL, as the driver gives them."""
-        statement = self.select(column.sql).where(column.sql.is_not(None)).limit(_SAMPLE_ROWS)
-        return [value for (value,) in self.database.rows(statement)]
+    def sample(self, column: Column, *conditions: Sql) -> list[Any]:
+        """Some values that aren't blank, as the driver gives them."""
+        statement = self.select(column.sql).where(Template("NOT {0}", column.is_blank()), *conditions)
+        return [value for (value,) in self.database.rows(statement.limit(_SAMPLE_ROWS))]
 
     def time(self, name: str, zone: str) -> TimeColumn:
-        column = self.column(name)
-        time = TimeColumn(column, zone, Digits() if column.kind in TEMPORAL else Digits.of(self.sample(column)))
+        column, digits = self.column(name), Digits()
+        if column.kind not in TEMPORAL:  # Programs write 0 or -1 for "not yet".
+            digits = Digits.of(self.sample(column, Template("coalesce({0}, 1) > 0", column.number())))
+        time = TimeColumn(column, zone, digits)
         probe = time.probe()
         time.indexed = probe is not None and self._seeks(probe)
         return time

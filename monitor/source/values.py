@@ -31,7 +31,7 @@ class Column:
         return Template(self.dialect.valid_text, self.text())
 
     def is_blank(self) -> Sql:
-        if self.kind in (Kind.TEXT, Kind.BINARY, Kind.OTHER, Kind.ANY):
+        if self.kind in (Kind.TEXT, Kind.OTHER, Kind.ANY):
             return sa.or_(self.sql.is_(None), self._folded("").in_(_MISSING))
         return self.sql.is_(None)
 

@@ -113,7 +113,7 @@ def test_a_trickle_of_silent_edits_does_not_have_everything_recounted_in_each_cy
 
     monkeypatch.setattr(Reader, "counts", note)
     for minute in range(1, 61):
-        source.execute(f"UPDATE p SET label = 0 WHERE id % 61 = {minute}")
+        source.execute(f"UPDATE p SET label = 0 WHERE id % 601 = {minute}")
         books.update(NOW + timedelta(minutes=minute))
     assert 43200 < sum(minutes) - 60 * 1000 < 4.1 * 43200  # Each cycle also reads the newest 200 rows.
 
@@ -149,3 +149,40 @@ def test_a_reload_keeps_segment_alerts_and_a_value_that_stays_away_is_retired(pr
     for hours in (7, 14):
         project.cycle(hours=hours)
     assert inbox.states() == ["firing", "retired"]
+
+
+def test_newer_rows_in_the_minute_of_the_last_batch(project):
+    warehouse(project).source.add(300, 0.9, 1, ago(hours=3))
+    project.cycle()
+    project.source.add(500, 0.9, 0, ago(hours=3) + timedelta(seconds=30))
+    assert project.window(minutes=30)["fp"] == 500
+
+
+def test_a_gap_in_the_rows_does_not_end_the_search(project):
+    warehouse(project, windows=["30d"]).source.execute("DELETE FROM p WHERE id BETWEEN 300 AND 1000")
+    project.cycle()
+    project.source.execute("DELETE FROM p")
+    assert counts(project.window(minutes=1)) == {}
+
+
+def test_labels_that_are_reloaded_again_and_again_come_back_each_time(project):
+    source = project.source.create(indexed=["id", "predicted_at"]).create("l", LABELS, LABELS)
+    labels = [row | {"label": 1, "labeled_at": row["predicted_at"]} for row in load(source, 43000, 0, None, every=20)]
+    project.configure(windows=["30d"], labels={"table": "l"})
+    for minute in range(0, 6, 2):
+        source.insert("l", labels)
+        assert counts(project.window(minutes=minute)) == {"tp": len(labels)}
+        source.execute("DELETE FROM l")
+        assert counts(project.window(minutes=minute + 1)) == {"unlabeled": len(labels)}
+
+
+def test_by_label_time_labels_count_as_soon_as_their_predictions_land(project):
+    source = warehouse(project, windows=["24h"], window_by="label", labels={"table": "l"}).source.create(
+        "l", LABELS, LABELS
+    )
+    source.insert("l", [{"id": 5000 + n, "label": 0, "labeled_at": ago(hours=10)} for n in range(144)])
+    source.insert("l", [{"id": n, "label": 1, "labeled_at": ago(minutes=2)} for n in range(1, 401)])
+    assert project.window()["tp"] == 400
+    source.next_id = 5000
+    load(source, 1560, 120, None)
+    assert project.window(minutes=1)["fp"] == 144

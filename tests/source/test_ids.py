@@ -74,3 +74,9 @@ def test_packed_uuids_and_unlike_collations(project_on, engine, ours, theirs):
 def test_ids_that_have_lost_digits_are_refused(project, theirs):
     message = labeled(project, ("int", LONG), theirs).refusal()
     assert "labels.columns.id: id holds floating-point numbers such as 1.7e+18" in message
+
+
+def test_a_spelling_that_begins_after_many_rows_is_noticed(project):
+    labeled(project, ("text", list(map(str, range(1, 601)))), ("text", ["1", "2"]))
+    project.source.insert("l", [{"id": str(n) + ".0" * (n > 300), "label": 1} for n in range(3, 601)])
+    assert counts(project.window()) == {"tp": 599, "fp": 1}

@@ -205,6 +205,8 @@ def test_a_duckdb_file_can_be_written_while_it_is_read_and_read_while_it_is_open
 
     with database.run(start_writer) as writer:
         assert counts(project.window()) == {"fp": 2}
+        (project.folder / "link.duckdb").symlink_to("source.duckdb")
+        assert counts(project.configure(source="duckdb:///link.duckdb").window()) == {"fp": 2}
     assert (writer.returncode, list(scratch.iterdir())) == (0, [])
 
 

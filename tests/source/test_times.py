@@ -114,3 +114,9 @@ def test_a_refusal_gives_the_real_cause(project, value, cause):
     assert f"no value of predicted_at reads as a time; one is {value!r}" in message
     assert cause in message
     assert ("03/04/2026" in message) == (value == "03/04/2026")
+
+
+def test_zeros_for_not_yet_do_not_hide_how_a_column_is_written(project):
+    source = project.source.create(columns=COLUMNS | {"labeled_at": "int"})
+    source.add(250, 0.9, None, labeled_at=0).add(100, 0.9, 1, labeled_at=2026030111)
+    assert project.configure().window()["tp"] == 100

@@ -181,7 +181,7 @@ def _passwords_over_https(home, folder, port):
     """The user `monitor` has the password `letmein`. Plain HTTP stays open without one."""
     make_certificate(folder)
     (folder / "both.pem").write_text((folder / "key.pem").read_text() + (folder / "cert.pem").read_text())
-    digest = hashlib.pbkdf2_hmac("sha256", b"letmein", b"salt", 1000).hex()
+    digest = hashlib.pbkdf2_hmac("sha1", b"letmein", b"salt", 1000).hex()
     (folder / "passwords").write_text(f"monitor:1000:{b'salt'.hex()}:{digest}")
     authenticator = {"password-authenticator.name": "file", "file.password-file": folder / "passwords"}
     (folder / "etc/password-authenticator.properties").write_text(_properties(authenticator))

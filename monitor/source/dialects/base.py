@@ -62,6 +62,8 @@ class Dialect:
     """For the kinds that `text` would garble."""
     valid_text = "{0}"
     """From text that may not be UTF-8, so that different values stay different."""
+    key_text = "{0}"
+    """From text that a function has made, so that a join can index it."""
     binding = ""
     """Gives `{0}` a NAME in `{1}`, where planning takes long for an expression that is repeated."""
     hex = "hex({0})"

@@ -21,6 +21,8 @@ from monitor.source.dialects.base import Dialect
 from monitor.source.dialects.connector import Connector
 
 MAX_COPIED_BYTES = 4 * 2**30
+_CHEAP_BYTES = 100 * 2**20
+_LARGE_COPY_SECONDS = 20
 _CLOCK_TICK_SECONDS = 0.02  # Two writes this close together may leave a file the same time.
 
 Version = tuple[int, int, int] | None
@@ -45,13 +47,13 @@ class DuckDBConnector(Connector):
         if self._file and not self._file.is_file():
             raise SourceError(f"there is no file {self._file}. Relative paths start at the config's folder.")
         may_be_written = self._file and self._file.stat().st_mode & (stat.S_IWUSR | stat.S_IWGRP | stat.S_IWOTH)
-        reading = self._current_copy(self._file) if self._file and may_be_written else self
+        reading = self._current_copy(self._file.resolve()) if self._file and may_be_written else self
         with reading.engine.connect() as connection:
             yield connection
 
     def _current_copy(self, file: Path) -> "_Copy":
         with self._copying:
-            if self._copy is None or self._copy.versions != (_version(file), _version(_log(file))):
+            if self._copy is None or not self._copy.serves_for(file):
                 self._copy = None  # Frees its space first.
                 self._copy = _Copy(self, file)
             return self._copy
@@ -74,6 +76,7 @@ class _Copy:
             )
         self.versions = (_version(file), _version(_log(file)))
         time.sleep(_CLOCK_TICK_SECONDS)
+        self._made_at, self._size = time.monotonic(), size
         with TemporaryDirectory(prefix="monitor-") as folder:
             copy = Path(folder, file.name)
             try:
@@ -91,6 +94,11 @@ class _Copy:
             url = connector.url.set(database=str(copy), query=options)
             self.engine = connector.unpooled(url, connect_args={"read_only": True})
             self._holder = self.engine.raw_connection()  # Later connections join this one's database, by its path.
+
+    def serves_for(self, file: Path) -> bool:
+        """A large file that keeps changing is not copied again for each of a cycle's statements."""
+        is_recent = self._size > _CHEAP_BYTES and time.monotonic() - self._made_at < _LARGE_COPY_SECONDS
+        return is_recent or self.versions == (_version(file), _version(_log(file)))
 
     def __del__(self) -> None:
         if holder := getattr(self, "_holder", None):

@@ -66,6 +66,7 @@ class MySQL(Dialect):
         Kind.BITS: text.format("{0} + 0"),
         Kind.BINARY: text.format(f"IF(CAST({_UTF8} AS BINARY) = {{0}}, {{0}}, concat('0x', hex({{0}})))"),
     }
+    key_text = f"CAST({{0}} AS CHAR(200) CHARACTER SET utf8mb4) {_EXACT}"
     double = "{0} + 0e0"
     integer = "CAST({0} AS SIGNED)"
     matches = "{0} REGEXP {1}"
