@@ -2,6 +2,7 @@
 
 import logging
 import time
+import uuid
 from collections.abc import Callable, Collection
 from datetime import UTC, datetime
 from typing import Any
@@ -17,7 +18,8 @@ from monitor.config.settings import Settings
 from monitor.counting.books import Books
 from monitor.counting.results import Results
 from monitor.errors import SourceError
-from monitor.notify.messages import compose
+from monitor.notify.courier import address
+from monitor.notify.messages import Subject, compose
 from monitor.store.database import Store
 from monitor.store.history import history_row, prune, record_history, record_incidents
 from monitor.store.outbox import enqueue, forward_strays
@@ -42,6 +44,7 @@ class Cycles:
         self.alerts: list[Alert] = self.status.get("alerts", [])
         self.queued_messages = 0
         self._state: dict[str, Any] = {"cycle_at": 0, "failures": 0, "told_at": {}, "landmark": None, **state}
+        self._state.setdefault("incident", f"classifier-monitor-{uuid.uuid4().hex[:16]}")
         self._judge = Judge(model)
         self._fingerprint = model.fingerprint
         if self._claim and state.get("fingerprint") == self._fingerprint:
@@ -119,8 +122,12 @@ class Cycles:
         if not self._claim:
             return
         store = self._claim.store
-        messages = list(compose(self.settings, self.model.name, self.alerts, changes, self._state["told_at"], now))
-        self._state["told_at"] |= {receiver: now.timestamp() for receiver, _ in messages}
+        subject = _subject(self.model.name, self._state)
+        composed = compose(self.settings, subject, self.alerts, changes, self._state["told_at"], now)
+        messages = [addressed for receiver, message in composed for addressed in address(receiver, message)]
+        self._state["told_at"] |= {one.receiver: now.timestamp() for one in messages}
+        if not any(alert["state"] == "firing" for alert in self.alerts):
+            self._state.pop("open_incident", None)
         self._state["cycle_at"] = now.timestamp()
 
         def write(connection: sa.Connection) -> None:
@@ -164,12 +171,17 @@ class Cycles:
         )
 
 
+def _subject(name: str, state: dict[str, Any]) -> Subject:
+    """The key is random, so no two deployments share one. An incident from store format 0001 keeps its own."""
+    return Subject(name, state.get("open_incident") or state.get("incident", ""))
+
+
 def tidy(settings: Settings, store: Store, configured: Collection[str], now: datetime) -> None:
     """The work on the store that belongs to no model's cycle."""
     for name in stored_models(store) - set(configured):
         _retire(settings, store, name, now)
     prune(store, now, settings.retention)
-    if strays := forward_strays(store, settings.receiver_keys, now):
+    if strays := forward_strays(store, settings.notify, now):
         log.warning("%d messages wait for receivers that have left the config. They are kept for a week.", strays)
 
 
@@ -177,10 +189,13 @@ def _retire(settings: Settings, store: Store, name: str, now: datetime) -> None:
     """Ends the alerts of a model that has left the config, and deletes its counts. Its history stays."""
     claim = Claim(store, name)
     _, changes = advance(name, claim.saved.status.get("alerts", []), [], now)
+    state = claim.saved.state
+    composed = compose(settings, _subject(name, state), [], changes, state.get("told_at", {}), now)
+    messages = [addressed for receiver, message in composed for addressed in address(receiver, message)]
     with claim.writing(state=sa.null(), status=sa.null()) as connection:
         claim.wipe(connection)
         record_incidents(store, connection, changes)
-        enqueue(connection, compose(settings, name, [], changes, {}, now), settings.receiver_keys, now)
+        enqueue(connection, messages, settings.receiver_keys, now)
     log.info("%s: no longer in the config, so its alerts have ended and its counts are deleted", name)
 
 

@@ -29,6 +29,7 @@ from monitor.notify.courier import Courier
 from monitor.store.database import Store
 from monitor.store.outbox import forward_strays
 from monitor.store.ownership import Ownership
+from monitor.store.tenancy import Outline, occupy
 from monitor.web.gauges import Families, join
 from monitor.web.server import Server
 from monitor.worker import Worker
@@ -41,12 +42,19 @@ _STALLED_SECONDS = 300
 
 
 class Daemon:
-    def __init__(self, path: Path, on_progress: Callable[[str, float], None] = lambda model, share: None) -> None:
+    def __init__(
+        self,
+        path: Path,
+        on_progress: Callable[[str, float], None] = lambda model, share: None,
+        *,
+        take_over: bool = False,
+    ) -> None:
         self._path, self._on_progress = path, on_progress
         self.settings = load(path)
         self.store = Store(self.settings.store, longest_pause=min(self._lease.total_seconds(), 30))
         self._ownership = Ownership(self.store)
         self.store.open()
+        occupy(self.store, Outline.of(path, self.settings), take_over=take_over)
         self.workers: dict[str, Worker] = {}
         self._couriers: dict[str, Courier] = {}
         self._config_is_good, self._has_been_ready = True, False
@@ -108,6 +116,8 @@ class Daemon:
             log.error("the running config stays, since the new one is refused:\n%s", error)
         else:
             self._config_is_good = True
+            with suppress(StoreError):  # The outline from before the reload will do at the next start.
+                occupy(self.store, Outline.of(self._path, settings), take_over=True)
             self._apply(settings)
             log.info("reloaded %s", self._path)
 
@@ -117,7 +127,7 @@ class Daemon:
         for courier in before.values():
             courier.stop()
         with suppress(StoreError):  # Before newer messages can overtake them. `_tidy` tries again.
-            forward_strays(self.store, settings.receiver_keys, datetime.now(UTC))
+            forward_strays(self.store, settings.notify, datetime.now(UTC))
         self._couriers = {
             receiver.key: Courier(receiver, settings, self.store, self._ownership.speaks_for, self._alerts)
             for receiver in settings.notify
@@ -221,6 +231,8 @@ class Daemon:
             age = (datetime.now(UTC) - courier.oldest_at).total_seconds() if courier.oldest_at else 0
             families.add("monitor_notifications_waiting", "Messages in the outbox.", labels, courier.waiting)
             families.add("monitor_notification_wait_seconds", "The age of the oldest of them.", labels, age)
+            help_ = "Messages of the last week that the receiver will never accept."
+            families.add("monitor_notifications_rejected", help_, labels, courier.rejected)
             for result, total in (("success", courier.delivered), ("failure", courier.failed)):
                 families.add(
                     "monitor_notifications_total", "Attempts to deliver.", labels | {"result": result}, total, "counter"

@@ -46,6 +46,14 @@ class DeliveryError(MonitorError):
         self.retry_after = retry_after
 
 
+class MessageRejected(DeliveryError):
+    """A receiver will never accept this notification, so trying again would only hold up the next."""
+
+
+class MessageTooLarge(MessageRejected):
+    """A shorter one might be accepted."""
+
+
 def first_line(error: BaseException) -> str:
     """What the driver said, without the statement and parameters that SQLAlchemy appends."""
     cause = getattr(error, "orig", None) or error

@@ -24,6 +24,7 @@ class Worker:
     def __init__(self, settings: Settings, model: Model, store: Store) -> None:
         self.settings, self.model, self._store = settings, model, store
         self.alerts: list[Alert] = []
+        self._knows_alerts = False
         self.has_tried = False
         self._cycles: Cycles | None = None
         self._fault = Fault(model.name)
@@ -63,7 +64,7 @@ class Worker:
             cycles.run(now, on_chunk)
         except Superseded as error:
             log.info("%s", error)
-            self._cycles, self.alerts, self._results = None, [], ({}, 0)
+            self._cycles, self.alerts, self._knows_alerts, self._results = None, [], False, ({}, 0)
         except Exception as error:
             if watchdog.stopping.is_set():
                 return False
@@ -77,7 +78,7 @@ class Worker:
     def _resume(self) -> Cycles:
         if self._cycles is None:
             self._cycles = Cycles(self.settings, self.model, self._store)
-            self.alerts = self._cycles.alerts
+            self.alerts, self._knows_alerts = self._cycles.alerts, True
             if evaluated_at := self._cycles.status.get("evaluated_at"):
                 self._last_success = parse_time(evaluated_at).timestamp()
             self._publish_health()
@@ -119,4 +120,4 @@ class Worker:
             families.add("monitor_cycles_total", help_, labels | {"result": result}, total, "counter")
         help_ = "One-minute buckets that only the audit found to have changed."
         families.add("monitor_audit_repairs_total", help_, labels, self._repaired, "counter")
-        self._health = families.render() | alert_gauges(self.model.name, self.alerts)
+        self._health = families.render() | (alert_gauges(self.model.name, self.alerts) if self._knows_alerts else {})

@@ -142,6 +142,19 @@ tests:
       - {expr: *firing, eval_time: 16m, exp_samples: *stuck}
       - {expr: *firing, eval_time: 24m, exp_samples: []}
 
+  - name: a receiver rejects a message
+    interval: 1m
+    input_series:
+      - *up
+      - {series: 'monitor_notifications_rejected{instance="a", receiver="r"}', values: 0x2 1x90}
+    promql_expr_test:
+      - {expr: *firing, eval_time: 2m, exp_samples: []}
+      - expr: *firing
+        eval_time: 4m
+        exp_samples:
+          - {labels: '{alertname="MonitorNotificationRejected", severity="critical", receiver="r"}', value: 1}
+      - {expr: 'ALERTS{alertname="MonitorNotificationRejected"}', eval_time: 65m, exp_samples: []}
+
   - name: repeats to Alertmanager keep failing, while another receiver fails once
     interval: 1m
     input_series:

@@ -66,6 +66,18 @@ groups:
         annotations:
           summary: "Notifications are not reaching {{ $labels.receiver }}. Try `monitor notify-test`."
 
+      - alert: MonitorNotificationRejected
+        # The gauge keeps a week's rejections, so only a rise is news.
+        expr: |
+          sum by (job, receiver) (monitor_notifications_rejected) > (
+            sum by (job, receiver) (monitor_notifications_rejected offset 1h)
+              or 0 * sum by (job, receiver) (monitor_notifications_rejected)
+          )
+        labels:
+          severity: critical
+        annotations:
+          summary: "{{ $labels.receiver }} has rejected a message for good. `monitor status` names the model."
+
       - alert: MonitorStoreDown
         expr: monitor_store_up == 0
         for: 5m

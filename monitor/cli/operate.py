@@ -38,7 +38,8 @@ def _fail_with(errors: list[MonitorError]) -> None:
 @click.option("--once", is_flag=True, help="Run one cycle of each model, deliver its notifications, and exit.")
 @options.time_option("--now", help="With --once: the cycle's time, such as 2026-03-01T12:00Z.")
 @click.option("--json", "as_json", is_flag=True, help="With --once: print the status document.")
-def run(path: Path, once: bool, now: datetime | None, as_json: bool) -> None:
+@click.option("--take-over", is_flag=True, help="Use the store although it belongs to another config.")
+def run(path: Path, once: bool, now: datetime | None, as_json: bool, take_over: bool) -> None:
     """Run the daemon. SIGHUP reloads the config."""
     if not once:
         if now or as_json:
@@ -48,13 +49,12 @@ def run(path: Path, once: bool, now: datetime | None, as_json: bool) -> None:
         from monitor.daemon import Daemon
 
         with backfill_bars() as on_progress:
-            Daemon(path, on_progress).run()
+            Daemon(path, on_progress, take_over=take_over).run()
         _leave()
-    from monitor.config.load import load
     from monitor.tasks.once import run_once
 
     with backfill_bars() as on_progress:
-        document, errors = run_once(load(path), now, on_progress)
+        document, errors = run_once(path, now, on_progress, take_over=take_over)
     if as_json:
         print_json(document)
     else:

@@ -43,6 +43,7 @@ from monitor.text import suggest
 
 MAX_MODELS = 1000
 RECEIVER_KINDS = ("alertmanager", "webhook", "apprise")
+_INCIDENT_SCHEMES = ("pagerduty", "opsgenie", "jira", "splunk", "victorops")
 
 
 def is_loopback(host: str) -> bool:
@@ -111,6 +112,15 @@ class Receiver(Section):
     @property
     def url(self) -> str:
         return str(getattr(self, self.kind))
+
+    @property
+    def scheme(self) -> str:
+        return self.url.partition("://")[0].lower()
+
+    @property
+    def keeps_incidents(self) -> bool:
+        """Whether a message opens an incident there, which stays open until another closes it."""
+        return self.scheme in _INCIDENT_SCHEMES or (self.apprise or "").startswith("https://alert.victorops.com/")
 
     def wants(self, model: str, severity: str) -> bool:
         return severity in self.severity and (not self.models or model in self.models)

@@ -6,9 +6,12 @@ from typing import Any
 
 from monitor.alerting.lifecycle import Alert
 from monitor.config.settings import Receiver, Settings
-from monitor.notify.http import post
+from monitor.errors import DeliveryError, MessageRejected
+from monitor.notify.http import post, request
 from monitor.notify.messages import Message
 from monitor.times import format_time, parse_time
+
+_ALERTS_AT_ONCE = 250  # Well within the megabyte that a proxy in front of it may allow.
 
 
 def resend_period(settings: Settings) -> timedelta:
@@ -20,8 +23,27 @@ def send(receiver: Receiver, settings: Settings, messages: list[Message]) -> Non
     # Long enough to outlast a restart, a takeover, or the wait for the next `run --once`.
     lapses = now + max(4 * settings.interval, timedelta(minutes=10))
     alerts = [_translate(alert, message["link"], now, lapses) for message in messages for alert in message["alerts"]]
-    url = receiver.url.rstrip("/").removesuffix("/api/v2/alerts") + "/api/v2/alerts"
-    post(receiver, url, json.dumps(alerts).encode())
+    rejection = None
+    for first in range(0, len(alerts), _ALERTS_AT_ONCE):
+        try:
+            post(receiver, _url(receiver), json.dumps(alerts[first : first + _ALERTS_AT_ONCE]).encode())
+        except MessageRejected as error:  # It has still stored the valid ones.
+            rejection = error
+    if rejection:
+        raise rejection
+
+
+def firing_ids(receiver: Receiver) -> set[str]:
+    """Of our alerts that it still has."""
+    with request(receiver, "GET", _url(receiver)) as response:
+        try:
+            return {alert["annotations"].get("id") for alert in response.json()}
+        except (OSError, ValueError):
+            raise DeliveryError("its list of alerts could not be read") from None
+
+
+def _url(receiver: Receiver) -> str:
+    return receiver.url.rstrip("/").removesuffix("/api/v2/alerts") + "/api/v2/alerts"
 
 
 def _translate(alert: Alert, link: str, now: datetime, lapses: datetime) -> dict[str, Any]:

@@ -7,24 +7,32 @@ from datetime import datetime
 
 from monitor.alerting.lifecycle import Alert
 from monitor.config.settings import Receiver, Settings
-from monitor.errors import DeliveryError, MonitorError
+from monitor.errors import DeliveryError, MessageRejected, MonitorError, StoreError
 from monitor.logs import Fault
 from monitor.notify import alertmanager, chat, webhook
 from monitor.notify.messages import Message, firing_for, link_to
 from monitor.store import outbox
 from monitor.store.database import Store
+from monitor.store.history import open_incidents
 
 _POLL_SECONDS = 5
 _LONGEST_BACKOFF = 120
 _LONGEST_RETRY_AFTER = 3600
 
 
-def send(receiver: Receiver, settings: Settings, message: Message) -> None:
+def address(receiver: Receiver, message: Message) -> list[outbox.Addressed]:
+    recipients = chat.recipients(receiver.url) if receiver.apprise else [chat.EVERYONE]
+    return [outbox.Addressed(receiver.key, recipient, message) for recipient in recipients]
+
+
+def send(receiver: Receiver, settings: Settings, message: Message, recipient: str = chat.EVERYONE) -> None:
     """One attempt."""
     if receiver.alertmanager:
         alertmanager.send(receiver, settings, [message])
+    elif receiver.webhook:
+        webhook.send(receiver, message)
     else:
-        (webhook if receiver.webhook else chat).send(receiver, message)
+        chat.send(receiver, message, recipient)
 
 
 class Courier:
@@ -38,10 +46,10 @@ class Courier:
     ) -> None:
         self.receiver, self._settings, self._store = receiver, settings, store
         self._speaks_for, self._alerts = speaks_for, alerts
-        self.delivered = self.failed = self.waiting = 0
+        self.delivered = self.failed = self.waiting = self.rejected = 0
         self.oldest_at: datetime | None = None
-        self._retries: dict[str, tuple[int, float]] = {}
-        """For each model whose next message has failed: how often, and when to try again."""
+        self._retries: dict[tuple[str, str], tuple[int, float]] = {}
+        """For each queue whose next message has failed: how often, and when to try again."""
         self._resend_at = 0.0
         self._faults = {job: Fault(f"receiver {receiver.name}") for job in (self.resend, self.drain)}
         self._wake, self._stopped = threading.Event(), False
@@ -90,50 +98,81 @@ class Courier:
         if not self.receiver.alertmanager or time.monotonic() < self._resend_at:
             return False
         self._resend_at = time.monotonic() + alertmanager.resend_period(self._settings).total_seconds()
+        firing = {model: firing_for(self.receiver, alerts) for model, alerts in self._alerts().items()}
+        still_open = self._still_open() if any(firing.values()) else set()
         messages = [
-            {"link": link_to(self._settings, model), "alerts": firing}
-            for model, alerts in self._alerts().items()
-            if (firing := firing_for(self.receiver, alerts))
+            {"link": link_to(self._settings, model), "alerts": confirmed}
+            for model, alerts in firing.items()
+            if (confirmed := [alert for alert in alerts if alert["id"] in still_open])
         ]
         if messages:
             self._attempt(lambda: alertmanager.send(self.receiver, self._settings, messages))
         return bool(messages)
 
+    def _still_open(self) -> set[str]:
+        """Another replica may have taken a model over and resolved its alerts.
+
+        The store knows. Cut off from that, we keep alive only what Alertmanager still has.
+        """
+        try:
+            return open_incidents(self._store)
+        except StoreError:
+            return alertmanager.firing_ids(self.receiver)
+
     def drain(self) -> bool:
         """Sends what waits and is not backing off. Tells whether nothing is left."""
         failure: DeliveryError | None = None
-        tried: set[str] = set()
-        while not self._stopped and (queues := [queue for queue in self._due() if queue.model not in tried]):
+        rejection: MessageRejected | None = None
+        tried: set[tuple[str, str]] = set()
+        while not self._stopped and (queues := [queue for queue in self._due() if queue.key not in tried]):
             for queue in queues:
                 try:
                     self._deliver(queue)
+                except MessageRejected as error:
+                    rejection = error
                 except DeliveryError as error:
                     failure = error
-                    tried.add(queue.model)
+                    tried.add(queue.key)
         if failure:
             raise DeliveryError(f"{failure}. {self.waiting} waiting; they will be sent again")
+        if rejection:
+            raise DeliveryError(f"{rejection}. That message is set aside, and later ones go on")
         return not self.waiting
 
     def _due(self) -> list[outbox.Queue]:
         queues = [queue for queue in outbox.queues(self._store, self.receiver.key) if self._speaks_for(queue.model)]
+        with self._store.transaction(write=False) as connection:
+            rejections = outbox.rejections(connection, self.receiver.key)
+        self.rejected = sum(one.messages for one in rejections if self._speaks_for(one.model))
         self.waiting = sum(queue.length for queue in queues)
         self.oldest_at = min((queue.oldest_at for queue in queues), default=None)
-        self._retries = {queue.model: self._retries[queue.model] for queue in queues if queue.model in self._retries}
-        return [queue for queue in queues if self._retries.get(queue.model, (0, 0))[1] <= time.monotonic()]
+        self._retries = {queue.key: self._retries[queue.key] for queue in queues if queue.key in self._retries}
+        # After the URL's recipients have changed, a model's newer messages must not overtake those for everyone.
+        for_everyone = {queue.model: queue.first_id for queue in queues if queue.recipient == chat.EVERYONE}
+        in_turn = [queue for queue in queues if queue.first_id <= for_everyone.get(queue.model, queue.first_id)]
+        return [queue for queue in in_turn if self._retries.get(queue.key, (0, 0))[1] <= time.monotonic()]
 
     def _deliver(self, queue: outbox.Queue) -> None:
         if self._stopped or not (message := outbox.read_message(self._store, queue.first_id)):
             return
-        failures = self._retries.get(queue.model, (0, 0))[0]
+        failures = self._retries.pop(queue.key, (0, 0))[0]
         wait = min(2 ** min(failures, 10), _LONGEST_BACKOFF)
         try:
-            self._attempt(lambda: send(self.receiver, self._settings, message))
-            outbox.mark_delivered(self._store, queue.first_id)
+            self._send_and_mark(queue, message)
+        except MessageRejected:
+            raise
         except Exception as error:  # Also when only the marking failed, or a full disk would flood the receiver.
             asked = min(error.retry_after, _LONGEST_RETRY_AFTER) if isinstance(error, DeliveryError) else 0
-            self._retries[queue.model] = (failures + 1, time.monotonic() + max(wait, asked))
+            self._retries[queue.key] = (failures + 1, time.monotonic() + max(wait, asked))
             raise
-        self._retries.pop(queue.model, None)
+
+    def _send_and_mark(self, queue: outbox.Queue, message: Message) -> None:
+        try:
+            self._attempt(lambda: send(self.receiver, self._settings, message, queue.recipient))
+        except MessageRejected as error:
+            outbox.mark_rejected(self._store, queue.first_id, f"Receiver {self.receiver.name}: {error}")
+            raise
+        outbox.mark_delivered(self._store, queue.first_id)
 
     def _attempt(self, call: Callable[[], None]) -> None:
         try:

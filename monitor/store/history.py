@@ -84,6 +84,11 @@ def read_incidents(store: Store, model: str, limit: int = 200) -> list[dict[str,
     return [alert | {"resolved_at": resolved_at and format_time(resolved_at)} for alert, resolved_at in rows]
 
 
+def open_incidents(store: Store) -> set[str]:
+    with store.transaction(write=False) as connection:
+        return set(connection.scalars(sa.select(incidents.c.id).where(incidents.c.resolved_at.is_(None))))
+
+
 def prune(store: Store, now: datetime, retention: timedelta) -> None:
     """Thins history to landmarks after a week, and deletes whatever is older than the retention."""
     age = history.c.evaluated_at

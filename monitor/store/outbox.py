@@ -1,38 +1,73 @@
 """Messages that are written with the change that they tell of, and deleted only once a receiver has them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import sqlalchemy as sa
 
 from monitor.store.database import Store
 from monitor.store.tables import outbox
 
+if TYPE_CHECKING:  # `monitor status` reads the outbox, and would start slower.
+    from monitor.config.settings import Receiver
+
+
+KEPT_FOR = timedelta(days=7)
+"""Messages that were rejected, or whose receiver has gone."""
+
+
+class Addressed(NamedTuple):
+    receiver: str
+    recipient: str
+    message: dict[str, Any]
+
 
 class Queue(NamedTuple):
-    """What waits for one receiver about one model."""
+    """What waits for one recipient of a receiver about one model."""
 
     model: str
+    recipient: str
     length: int
     first_id: int
     oldest_at: datetime
 
+    @property
+    def key(self) -> tuple[str, str]:
+        return self.model, self.recipient
 
-def enqueue(
-    connection: sa.Connection, messages: Iterable[tuple[str, dict[str, Any]]], receivers: list[str], now: datetime
-) -> None:
-    rows = [{"receiver": key, "model": message["model"], "message": message} for key, message in messages]
-    if rows:
+
+class Rejections(NamedTuple):
+    model: str
+    reason: str
+    messages: int
+    newest_at: datetime
+
+
+def enqueue(connection: sa.Connection, messages: Iterable[Addressed], receivers: list[str], now: datetime) -> None:
+    if rows := [one._asdict() | {"model": one.message["model"]} for one in messages]:
         connection.execute(outbox.insert().values(peers=receivers, created_at=now), rows)
 
 
 def queues(store: Store, receiver: str) -> list[Queue]:
-    first = sa.func.min(outbox.c.id)
-    query = sa.select(outbox.c.model, sa.func.count(), first, sa.func.min(outbox.c.created_at))
+    first, keys = sa.func.min(outbox.c.id), (outbox.c.model, outbox.c.recipient)
+    query = sa.select(*keys, sa.func.count(), first, sa.func.min(outbox.c.created_at))
+    waiting = query.where(outbox.c.receiver == receiver, outbox.c.rejection.is_(None))
     with store.transaction(write=False) as connection:
-        rows = connection.execute(query.where(outbox.c.receiver == receiver).group_by(outbox.c.model).order_by(first))
-        return [Queue(*row) for row in rows]
+        return [Queue(*row) for row in connection.execute(waiting.group_by(*keys).order_by(first))]
+
+
+def rejections(connection: sa.Connection, receiver: str | None = None) -> list[Rejections]:
+    keys = (outbox.c.model, outbox.c.rejection)
+    query = sa.select(*keys, sa.func.count(), sa.func.max(outbox.c.created_at)).where(outbox.c.rejection.is_not(None))
+    if receiver:
+        query = query.where(outbox.c.receiver == receiver)
+    return [Rejections(*row) for row in connection.execute(query.group_by(*keys).order_by(*keys))]
+
+
+def mark_rejected(store: Store, id_: int, reason: str) -> None:
+    with store.transaction() as connection:
+        connection.execute(outbox.update().where(outbox.c.id == id_).values(rejection=reason))
 
 
 def read_message(store: Store, id_: int) -> dict[str, Any] | None:
@@ -46,23 +81,27 @@ def mark_delivered(store: Store, id_: int) -> None:
         connection.execute(outbox.delete().where(outbox.c.id == id_))
 
 
-def forward_strays(store: Store, receivers: list[str], now: datetime) -> int:
+def forward_strays(store: Store, receivers: Sequence["Receiver"], now: datetime) -> int:
     """Deals with messages whose receiver has left the config, and returns how many still have none.
 
-    If a new receiver of the same kind has come in its place, as when a URL is mended, that one gets them.
-    The others are deleted after a week.
+    If a new receiver of the same kind has come in its place, as when a URL is mended, that one gets those that its
+    filters let through. The others are deleted after a week, as rejected ones are.
     """
-    stray = outbox.c.receiver.not_in(receivers)
+    by_key = {receiver.key: receiver for receiver in receivers}
+    is_stray, is_rejected = outbox.c.receiver.not_in(by_key), outbox.c.rejection.is_not(None)
+    strays = sa.select(outbox.c.id, outbox.c.receiver, outbox.c.peers, outbox.c.message).where(is_stray, ~is_rejected)
     with store.transaction() as connection:
-        connection.execute(outbox.delete().where(stray, outbox.c.created_at < now - timedelta(days=7)))
+        connection.execute(outbox.delete().where(is_stray | is_rejected, outbox.c.created_at < now - KEPT_FOR))
         left = 0
-        for id_, key, peers in connection.execute(
-            sa.select(outbox.c.id, outbox.c.receiver, outbox.c.peers).where(stray)
-        ).all():
+        for id_, key, peers, message in connection.execute(strays).all():
             kind = key.partition(":")[0]
-            gone = [peer for peer in peers if peer.startswith(kind) and peer not in receivers]
-            new = [receiver for receiver in receivers if receiver.startswith(kind) and receiver not in peers]
-            if heir := dict(zip(gone, new, strict=False)).get(key):
-                connection.execute(outbox.update().where(outbox.c.id == id_).values(receiver=heir, peers=receivers))
-            left += not heir
+            gone = [peer for peer in peers if peer.startswith(kind) and peer not in by_key]
+            new = [receiver for receiver in receivers if receiver.kind == kind and receiver.key not in peers]
+            heir = dict(zip(gone, new, strict=False)).get(key)
+            if heir and all(heir.wants(message["model"], alert["severity"]) for alert in message["alerts"]):
+                connection.execute(
+                    outbox.update().where(outbox.c.id == id_).values(receiver=heir.key, peers=list(by_key))
+                )
+            else:
+                left += 1
         return left

@@ -85,6 +85,10 @@ outbox = sa.Table(
     sa.Column("model", sa.Text, nullable=False),
     sa.Column("created_at", Instant, nullable=False),
     sa.Column("message", sa.JSON, nullable=False),
+    # One of several addresses in the receiver's URL, or empty for all of them.
+    sa.Column("recipient", sa.Text, nullable=False, server_default=""),
+    # Why the receiver will never accept it. It is then kept only to be shown.
+    sa.Column("rejection", sa.Text),
     sqlite_autoincrement=True,
 )
 
@@ -94,4 +98,11 @@ replicas = sa.Table(
     sa.Column("id", sa.Text, primary_key=True),
     sa.Column("models", sa.JSON, nullable=False),
     sa.Column("expires_at", Instant, nullable=False),
+)
+
+config = sa.Table(
+    "monitor_config",
+    metadata,
+    sa.Column("id", sa.Integer, primary_key=True, autoincrement=False),
+    sa.Column("outline", sa.JSON, nullable=False),
 )

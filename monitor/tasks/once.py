@@ -6,8 +6,10 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from datetime import UTC, datetime
 from functools import partial
+from pathlib import Path
 from typing import Any
 
+from monitor.config.load import load
 from monitor.config.model import Model
 from monitor.config.settings import Settings
 from monitor.cycle import Cycles, tidy
@@ -15,7 +17,8 @@ from monitor.errors import MonitorError, StoreError
 from monitor.notify.courier import Courier
 from monitor.store.database import Store
 from monitor.store.ownership import Ownership
-from monitor.store.status import status_document
+from monitor.store.status import note_rejections, status_document
+from monitor.store.tenancy import Outline, occupy
 from monitor.times import format_time
 
 log = logging.getLogger(__name__)
@@ -24,9 +27,10 @@ _AT_ONCE = 8
 
 
 def run_once(
-    settings: Settings, now: datetime | None, on_progress: Callable[[str, float], None]
+    path: Path, now: datetime | None, on_progress: Callable[[str, float], None], *, take_over: bool
 ) -> tuple[dict[str, Any], list[MonitorError]]:
     """The status document, and whatever failed."""
+    settings = load(path)
     store = Store(settings.store)
     with ExitStack() as stack:
         stack.callback(store.close)
@@ -37,6 +41,7 @@ def run_once(
             raise StoreError(
                 f"a daemon is running on the store {store.name}. Use `monitor status` to read its results."
             )
+        occupy(store, Outline.of(path, settings), take_over=take_over)
         pool = stack.enter_context(ThreadPoolExecutor(_AT_ONCE))
         now = now or datetime.now(UTC)
         outcomes = dict(
@@ -59,7 +64,9 @@ def run_once(
                 for one, ok in zip(couriers, worked, strict=True)
                 if not ok
             ]
-    return status_document({name: status for name, (status, _, _) in outcomes.items()}, now), errors
+        document = status_document({name: status for name, (status, _, _) in outcomes.items()}, now)
+        note_rejections(store, document)
+    return document, errors
 
 
 def _cycle(

@@ -27,7 +27,11 @@ def test_a_variable_in_sql_is_masked_when_the_database_echoes_it(project_on, eng
 
 @pytest.mark.parametrize(
     "address",
-    ["u@127.0.0.1:1/db;password=hunter22", "u@127.0.0.1:1/db&password=hunter22", "127.0.0.1:1/db?password=a@hunter22"],
+    [
+        "u@127.0.0.1:5432/db;password=hunter22",
+        "u@127.0.0.1:5432/db&password=hunter22",
+        "127.0.0.1:5432/db?password=a@hunter22",
+    ],
 )
 def test_a_url_whose_password_would_be_taken_for_a_name_is_refused_unread(project, address, monkeypatch):
     monkeypatch.setattr(sa, "create_engine", lambda *_, **__: pytest.fail("it went on to connect"))

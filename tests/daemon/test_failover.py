@@ -4,7 +4,9 @@ from collections import Counter
 
 import pytest
 
-from tests.support.processes import wait_for
+from tests.support import servers
+from tests.support.network import Relay
+from tests.support.processes import free_port, wait_for
 from tests.support.project import Source
 
 
@@ -37,3 +39,33 @@ def test_replicas_share_the_models_and_take_over(rig, postgresql, blow):
         rig.settle(other)
     assert store.execute("SELECT count(*), count(resolved_at) FROM monitor_incidents") == [(2, 1)]
     assert max(Counter(row["evaluated_at"] for row in project.history()).values()) == 1
+
+
+def test_a_replica_cut_off_from_the_store_revives_no_resolved_alert(rig, postgresql, tmp_path):
+    url = postgresql.new_database()
+    with (
+        Relay(postgresql.port) as relay,
+        servers.Alertmanager(tmp_path, f"http://127.0.0.1:{free_port()}") as alertmanager,
+    ):
+        rig.project.top["notify"].append({"alertmanager": alertmanager.url})
+        with rig.configure(store=url.replace(str(postgresql.port), str(relay.port))).daemon("one") as one:
+            rig.flip()
+            wait_for(alertmanager.alerts)
+
+            def ends_seen():
+                """Each resend moves the alert's end on."""
+                ends, deadline = set(), time.monotonic() + 4
+                while len(ends) < 3 and time.monotonic() < deadline:
+                    ends |= {alert["endsAt"] for alert in alertmanager.alerts()}
+                    time.sleep(0.1)
+                return len(ends)
+
+            relay.cut()
+            wait_for(lambda: one.gauge("monitor_store_up") == 0)
+            wait_for(lambda: ends_seen() == 3)
+            with rig.configure(store=url).daemon("two") as two:
+                wait_for(lambda: owned(two))
+                rig.flip()
+                wait_for(lambda: not alertmanager.alerts())
+                assert ends_seen() == 0
+                assert one.gauge("classifier_alerts_firing", severity="warning") == 1

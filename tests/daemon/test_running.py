@@ -6,9 +6,12 @@ import time
 import pytest
 import yaml
 
+from monitor.store.database import Store
+from monitor.web.gauges import join
+from monitor.worker import Worker
 from tests.support import servers
 from tests.support.processes import MONITOR, find, free_port, wait_for
-from tests.support.project import Daemon
+from tests.support.project import NOW, Daemon
 from tests.support.rig import Rig
 
 SLOW = {
@@ -164,3 +167,23 @@ def test_the_demo_shows_metrics_urls_and_an_alert(tmp_path):
         page = demo.get("/").text
         assert all(words in page for words in ("By country", "Rules", "Classes", "side by side", '"kind": "history"'))
     assert [file.name for file in tmp_path.iterdir()] == ["log"]
+
+
+def test_a_restart_never_shows_zero_alerts_while_one_fires(project):
+    project.source.create().add(30, 0.9, 1).add(20, 0.9, 0)
+    project.configure(floors={"precision": 0.8}).cycle()
+    settings = project.settings()
+    worker = Worker(settings, settings.models["m"], store := Store(settings.store))
+    assert b"classifier_alerts_firing" not in join(worker.gauges())
+    worker.run(NOW)
+    assert b'classifier_alerts_firing{model="m",severity="warning"} 1.0' in join(worker.gauges())
+    store.close()
+
+
+def test_a_rejected_message_shows_in_a_gauge(rig):
+    rig.inbox.statuses = [400]
+    with rig.configure().daemon() as daemon:
+        assert daemon.gauge("monitor_notifications_rejected") == 0
+        rig.flip()
+        wait_for(lambda: daemon.gauge("monitor_notifications_rejected") == 1)
+        assert daemon.gauge("monitor_notifications_waiting") == 0

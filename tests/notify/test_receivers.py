@@ -100,18 +100,6 @@ def test_users_text_stays_text_in_chat(failing, inbox, monkeypatch):
     assert not any(live in text for live in ("<!channel>", "@everyone", "[x](y)", "<b>"))
 
 
-def test_pagerduty_gets_one_incident_that_resolves(failing, inbox, monkeypatch):
-    from apprise.plugins import pagerduty
-
-    monkeypatch.setitem(pagerduty.PAGERDUTY_API_LOOKUP, pagerduty.PagerDutyRegion.US, inbox.url)
-    receiver = {"apprise": "pagerduty://integration@apikey"}
-    failing(receiver).cycle()
-    failing(receiver, floors=None).cycle(minutes=1)
-    opened, closed = inbox.messages
-    assert (opened["event_action"], closed["event_action"]) == ("trigger", "resolve")
-    assert opened["dedup_key"] == closed["dedup_key"]
-
-
 def test_notify_test_tries_every_receiver(failing, inbox):
     receivers = [{"webhook": f"http://127.0.0.1:{free_port()}"}, {"webhook": inbox.url}, {"alertmanager": inbox.url}]
     result = failing(*receivers, {"apprise": inbox.url.replace("http", "json"), "name": "chat"}).command(

@@ -21,16 +21,22 @@ def configured(project, webhook):
     return project.configure(segments=["shop"], floors={"precision": 0.7})
 
 
+def load_dump(project, inbox, dump):
+    settings = configured(project, inbox.url).settings()
+    with closing(sqlite3.connect(project.folder / "monitor.db")) as connection:
+        # The fingerprint covers the source's path, which is new in each run.
+        script = dump.read_text().replace("FINGERPRINT", settings.models["m"].fingerprint)
+        connection.executescript(script.replace("CONFIG_PATH", str(project.path)))
+    return settings
+
+
 def test_the_current_format_has_a_dump():
     assert DUMPS[-1].stem == REVISION
 
 
 @pytest.mark.parametrize("dump", DUMPS, ids=lambda dump: dump.stem)
 def test_counts_history_alerts_and_waiting_messages_carry_over(project, inbox, dump):
-    settings = configured(project, inbox.url).settings()
-    with closing(sqlite3.connect(project.folder / "monitor.db")) as connection:
-        # The fingerprint covers the source's path, which is new in each run.
-        connection.executescript(dump.read_text().replace("FINGERPRINT", settings.models["m"].fingerprint))
+    settings = load_dump(project, inbox, dump)
     store = Store(settings.store).open()
     window = Results(Cycles(settings, settings.models["m"], store).books, NOW).window("24h")
     store.close()
@@ -41,3 +47,11 @@ def test_counts_history_alerts_and_waiting_messages_carry_over(project, inbox, d
     assert [message["alerts"][0]["id"] for message in inbox.messages] == [alert["id"]]
     assert [row["precision"] for row in project.history()] == [0.6, 0.6]
     project.command("report", "-o", project.folder / "report.html")
+
+
+def test_an_incident_from_format_0001_is_resolved_under_the_key_that_opened_it(project, inbox):
+    load_dump(project, inbox, DUMPS[0])
+    project.configure(floors=None).cycle(minutes=1)
+    project.configure(floors={"precision": 0.7}).cycle(minutes=2)
+    fired, retired, fired_again = (message["incident"] for message in inbox.messages)
+    assert fired == retired == "classifier-monitor-62c66a7a5dd70c31" != fired_again

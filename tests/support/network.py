@@ -7,8 +7,10 @@ import threading
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+from tests.support.processes import free_port
 
-class _Running:
+
+class Running:
     def __enter__(self):
         threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
         return self
@@ -19,14 +21,16 @@ class _Running:
         self.server_close()
 
 
-class Inbox(_Running, ThreadingHTTPServer):
-    """Answers with `statuses` in turn and then 200, once `open`. It keeps the requests that it accepted."""
+class Inbox(Running, ThreadingHTTPServer):
+    """Answers with `statuses` in turn and then as `service` does, once `open`. It keeps what it accepted."""
 
     def __init__(self, port=0):
         super().__init__(("127.0.0.1", port), _Receive)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.requests, self.statuses, self.attempts, self.open = [], [], 0, threading.Event()
         self.open.set()
+        self.most_bytes, self.retry_after = 2**20, "2"
+        self.service = lambda path, headers, message: (200, "ok")
 
     @property
     def messages(self):
@@ -46,21 +50,28 @@ class _Receive(BaseHTTPRequestHandler):
         body = self.rfile.read(length := int(self.headers["Content-Length"]))
         self.server.attempts += 1
         self.server.open.wait()
-        status = self.server.statuses.pop(0) if self.server.statuses else 200
-        if status == 200 and len(body) == length:
+        if len(body) < length:
+            return
+        if self.server.statuses:
+            status, text = self.server.statuses.pop(0), "no"
+        elif length > self.server.most_bytes:
+            status, text = 413, "too large"
+        else:
+            status, text = self.server.service(self.path, self.headers, json.loads(body))
+        if status < 300:
             self.server.requests.append((self.path, self.headers, body))
         self.send_response(status)
         if status == 429:
-            self.send_header("Retry-After", "2")
-        self.send_header("Content-Length", "2")
+            self.send_header("Retry-After", self.server.retry_after)
+        self.send_header("Content-Length", str(len(text)))
         self.end_headers()
-        self.wfile.write(b"ok")
+        self.wfile.write(text.encode())
 
     def log_message(self, *_):
         pass
 
 
-class Relay(_Running, socketserver.ThreadingTCPServer):
+class Relay(Running, socketserver.ThreadingTCPServer):
     """Passes bytes to a local port while `open`. Otherwise it swallows them, as a black hole does."""
 
     daemon_threads = True
@@ -69,11 +80,20 @@ class Relay(_Running, socketserver.ThreadingTCPServer):
         super().__init__(("127.0.0.1", 0), _Pass)
         self.target_port, self.port, self.open = target_port, self.server_address[1], threading.Event()
         self.open.set()
+        self.links = []
+
+    def cut(self):
+        """Ends every connection, and refuses new ones."""
+        self.target_port = free_port()
+        for link in self.links:
+            with suppress(OSError):
+                link.shutdown(socket.SHUT_RDWR)
 
 
 class _Pass(socketserver.BaseRequestHandler):
     def handle(self):
         with suppress(OSError), socket.create_connection(("127.0.0.1", self.server.target_port)) as target:
+            self.server.links.append(target)
             threading.Thread(target=self._copy, args=(target, self.request), daemon=True).start()
             self._copy(self.request, target)
 

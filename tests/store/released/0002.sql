@@ -1,0 +1,79 @@
+BEGIN TRANSACTION;
+CREATE TABLE monitor_analyses (
+	model TEXT NOT NULL, 
+	windows JSON NOT NULL, 
+	PRIMARY KEY (model)
+);
+INSERT INTO "monitor_analyses" VALUES('m','{"24h":{"areas":{"1":[[0,0.6,0.5],[1,1.0,null],[2,null,null]]},"curves":{"1":{"threshold":[0.9],"precision":[0.6],"recall":[1.0],"f1":[0.75]}},"lag":0.0,"rows":50.0}}');
+CREATE TABLE monitor_buckets (
+	model TEXT NOT NULL, 
+	axis TEXT NOT NULL, 
+	minute INTEGER NOT NULL, 
+	entries BLOB NOT NULL, 
+	PRIMARY KEY (model, axis, minute)
+);
+INSERT INTO "monitor_buckets" VALUES('m','prediction',29539320,X'F8BBC201030000000000000000003440F8BBC201040000000000000000003E40F8BBC2010E0000000000000000003E40F8BBC201170000000000000000003440');
+CREATE TABLE monitor_config (
+	id INTEGER NOT NULL, 
+	outline JSON NOT NULL, 
+	PRIMARY KEY (id)
+);
+INSERT INTO "monitor_config" VALUES(1,'{"path":"CONFIG_PATH","models":{"m":"FINGERPRINT"},"receivers":["webhook:hook"]}');
+CREATE TABLE monitor_history (
+	model TEXT NOT NULL, 
+	evaluated_at DATETIME NOT NULL, 
+	window_name TEXT NOT NULL, 
+	landmark BOOLEAN NOT NULL, 
+	threshold DOUBLE, 
+	tp DOUBLE NOT NULL, 
+	fp DOUBLE NOT NULL, 
+	fn DOUBLE NOT NULL, 
+	tn DOUBLE NOT NULL, 
+	unlabeled BIGINT NOT NULL, 
+	invalid BIGINT NOT NULL, 
+	metrics JSON NOT NULL, 
+	PRIMARY KEY (model, evaluated_at, window_name)
+);
+INSERT INTO "monitor_history" VALUES('m','2026-03-01 12:00:00.000000','24h',1,0.5,30.0,20.0,0.0,0.0,0,0,'{"start":"2026-02-28T12:00:00Z","end":"2026-03-01T12:00:00Z","precision":0.6,"recall":1.0,"f1":0.75,"accuracy":0.6,"fpr":1.0,"prevalence":0.6,"flag_rate":1.0,"flagged_per_day":50.0,"false_alarms_per_day":20.0,"label_coverage":1.0,"label_coverage_flagged":1.0,"label_coverage_unflagged":null,"average_precision":0.6,"roc_auc":0.5,"provisional":false,"curves_at":"2026-03-01T12:00:00Z","intervals":{"precision":[0.46181,0.72392],"recall":[0.88649,1.0],"f1":[0.63184,0.83985],"accuracy":[0.46181,0.72392],"fpr":[0.83887,1.0],"prevalence":[0.46181,0.72392],"flag_rate":[0.92865,1.0],"flagged_per_day":[37.92923,65.91223],"false_alarms_per_day":[12.94753,30.89393],"label_coverage":[0.92865,1.0],"label_coverage_flagged":[0.92865,1.0]}}');
+CREATE TABLE monitor_incidents (
+	id TEXT NOT NULL, 
+	model TEXT NOT NULL, 
+	fired_at DATETIME NOT NULL, 
+	resolved_at DATETIME, 
+	alert JSON NOT NULL, 
+	PRIMARY KEY (id)
+);
+INSERT INTO "monitor_incidents" VALUES('78dd7b0ae870687f3f22','m','2026-03-01 12:00:00.000000',NULL,'{"id":"78dd7b0ae870687f3f22","name":"ClassifierBelowFloor","severity":"warning","model":"m","metric":"precision","window":"24h","labels":{"metric":"precision","window":"24h"},"value":0.6,"interval":[0.46181437747589377,0.7239161026974346],"floor":0.7,"counts":{"tp":30,"fp":20,"fn":0,"tn":0,"unlabeled":0,"invalid":0},"recent":null,"support":50,"segments":[{"segment":"shop","value":"b","metric_value":0.0,"share":1.0}],"summary":"precision over 24h is 0.600 (0.462 to 0.724), under its floor of 0.7. Counts: tp 30, fp 20, fn 0, tn 0, unlabeled 0, invalid 0. 100% of the shortfall is in shop = b (0.000).","since":"2026-03-01T12:00:00Z","fired_at":"2026-03-01T12:00:00Z","met_since":null,"unjudged_since":null,"state":"firing"}');
+CREATE TABLE monitor_models (
+	name TEXT NOT NULL, 
+	epoch BIGINT NOT NULL, 
+	state JSON, 
+	status JSON, 
+	PRIMARY KEY (name)
+);
+INSERT INTO "monitor_models" VALUES('m',1,'{"cycle_at":1772366400.0,"failures":0,"told_at":{"webhook:hook":1772366400.0},"landmark":[492324,0.5,"2026-03-01T12:00:00Z"],"incident":"classifier-monitor-b4bd5c72c69141f3","fingerprint":"FINGERPRINT","books":{"slots":[[0,"a"],[0,"b"]],"progress":{"prediction":{"counted":[29496240,29539440],"cursor":1772366400.0,"audited":0,"full_audit_due":false,"unverified":null,"frontier":null,"extra_rows":0.0,"labels_by_minute":[[29539350,50]],"label_frontier":{"newest":29496240,"holds":[]}}},"survey":{"unreadable":{"predicted_at":0,"labeled_at":0},"newest_label":1772361000.0,"plain_until":{},"notation":"[(), ()] "},"delays":{"skewed_flagged":false,"skewed":false,"maturity":30},"newest_label":1772361000.0,"read_at":{"survey":1772366400.0,"delays":1772366400.0,"24h":1772366400.0},"emptied":[]},"threshold":0.5}','{"evaluated_at":"2026-03-01T12:00:00Z","interval_seconds":60.0,"error":null,"threshold":0.5,"newest_label_age_seconds":5400.0,"unreadable_times":{"predicted_at":0,"labeled_at":0},"notices":[],"main_window":"24h","floors":[{"labels":{"metric":"precision","window":"24h"},"min":0.7,"max":null}],"windows":{"24h":{"start":"2026-02-28T12:00:00Z","end":"2026-03-01T12:00:00Z","tp":30,"fp":20,"fn":0,"tn":0,"unlabeled":0,"invalid":0,"precision":0.6,"recall":1.0,"f1":0.75,"accuracy":0.6,"fpr":1.0,"prevalence":0.6,"flag_rate":1.0,"flagged_per_day":50.0,"false_alarms_per_day":20.0,"label_coverage":1.0,"label_coverage_flagged":1.0,"label_coverage_unflagged":null,"average_precision":0.6,"roc_auc":0.5,"intervals":{"precision":[0.46181437747589377,0.7239161026974346],"recall":[0.8864866068260312,1.0],"f1":[0.6318372354133032,0.8398507346902943],"accuracy":[0.46181437747589377,0.7239161026974346],"fpr":[0.8388748419471808,1.0],"prevalence":[0.46181437747589377,0.7239161026974346],"flag_rate":[0.9286524008666412,1.0],"flagged_per_day":[37.92922691955516,65.9122318612487],"false_alarms_per_day":[12.94752609061464,30.89393271323798],"label_coverage":[0.9286524008666412,1.0],"label_coverage_flagged":[0.9286524008666412,1.0]},"provisional":false,"notices":[],"invalid_by_reason":{"decision":0,"threshold":0,"label":0,"weight":0},"curves_at":"2026-03-01T12:00:00Z","segments":{"shop":{"a":{"tp":30,"fp":0,"fn":0,"tn":0,"unlabeled":0,"invalid":0,"precision":1.0,"recall":1.0,"f1":1.0,"accuracy":1.0,"fpr":null,"prevalence":1.0,"flag_rate":1.0,"flagged_per_day":30.0,"false_alarms_per_day":0.0,"label_coverage":1.0,"label_coverage_flagged":1.0,"label_coverage_unflagged":null,"average_precision":1.0,"roc_auc":null,"intervals":{"precision":[0.8864866068260312,1.0],"recall":[0.8864866068260312,1.0],"f1":[0.93982814785791,1.0],"accuracy":[0.8864866068260312,1.0],"prevalence":[0.8864866068260312,1.0],"flag_rate":[0.8864866068260312,1.0],"flagged_per_day":[21.015090230594964,42.82636856557473],"false_alarms_per_day":[0.0,3.8414588192184453],"label_coverage":[0.8864866068260312,1.0],"label_coverage_flagged":[0.8864866068260312,1.0]},"provisional":false,"notices":[]},"b":{"tp":0,"fp":20,"fn":0,"tn":0,"unlabeled":0,"invalid":0,"precision":0.0,"recall":null,"f1":0.0,"accuracy":0.0,"fpr":1.0,"prevalence":0.0,"flag_rate":1.0,"flagged_per_day":20.0,"false_alarms_per_day":20.0,"label_coverage":1.0,"label_coverage_flagged":1.0,"label_coverage_unflagged":null,"average_precision":null,"roc_auc":null,"intervals":{"precision":[0.0,0.16112515805281938],"f1":[0.0,0.27753279986288926],"accuracy":[0.0,0.16112515805281938],"fpr":[0.8388748419471808,1.0],"prevalence":[0.0,0.16112515805281938],"flag_rate":[0.8388748419471808,1.0],"flagged_per_day":[12.94752609061464,30.89393271323798],"false_alarms_per_day":[12.94752609061464,30.89393271323798],"label_coverage":[0.8388748419471808,1.0],"label_coverage_flagged":[0.8388748419471808,1.0]},"provisional":false,"notices":[]}}},"classes":{},"rules":{}}},"cycle_seconds":0.4419,"alerts":[{"id":"78dd7b0ae870687f3f22","name":"ClassifierBelowFloor","severity":"warning","model":"m","metric":"precision","window":"24h","labels":{"metric":"precision","window":"24h"},"value":0.6,"interval":[0.46181437747589377,0.7239161026974346],"floor":0.7,"counts":{"tp":30,"fp":20,"fn":0,"tn":0,"unlabeled":0,"invalid":0},"recent":null,"support":50,"segments":[{"segment":"shop","value":"b","metric_value":0.0,"share":1.0}],"summary":"precision over 24h is 0.600 (0.462 to 0.724), under its floor of 0.7. Counts: tp 30, fp 20, fn 0, tn 0, unlabeled 0, invalid 0. 100% of the shortfall is in shop = b (0.000).","since":"2026-03-01T12:00:00Z","fired_at":"2026-03-01T12:00:00Z","met_since":null,"unjudged_since":null,"state":"firing"}]}');
+CREATE TABLE monitor_outbox (
+	id INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT, 
+	receiver TEXT NOT NULL, 
+	peers JSON NOT NULL, 
+	model TEXT NOT NULL, 
+	created_at DATETIME NOT NULL, 
+	message JSON NOT NULL
+, recipient TEXT DEFAULT '' NOT NULL, rejection TEXT);
+INSERT INTO "monitor_outbox" VALUES(1,'webhook:hook','["webhook:hook"]','m','2026-03-01 12:00:00.000000','{"version":1,"id":"79aa4088969ef6c646af","kind":"change","model":"m","incident":"classifier-monitor-b4bd5c72c69141f3","at":"2026-03-01T12:00:00Z","link":"http://127.0.0.1:9750/?model=m","firing":1,"severity":"warning","alerts":[{"id":"78dd7b0ae870687f3f22","name":"ClassifierBelowFloor","severity":"warning","model":"m","metric":"precision","window":"24h","labels":{"metric":"precision","window":"24h"},"value":0.6,"interval":[0.46181437747589377,0.7239161026974346],"floor":0.7,"counts":{"tp":30,"fp":20,"fn":0,"tn":0,"unlabeled":0,"invalid":0},"recent":null,"support":50,"segments":[{"segment":"shop","value":"b","metric_value":0.0,"share":1.0}],"summary":"precision over 24h is 0.600 (0.462 to 0.724), under its floor of 0.7. Counts: tp 30, fp 20, fn 0, tn 0, unlabeled 0, invalid 0. 100% of the shortfall is in shop = b (0.000).","since":"2026-03-01T12:00:00Z","fired_at":"2026-03-01T12:00:00Z","met_since":null,"unjudged_since":null,"state":"firing"}]}','',NULL);
+CREATE TABLE monitor_replicas (
+	id TEXT NOT NULL, 
+	models JSON NOT NULL, 
+	expires_at DATETIME NOT NULL, 
+	PRIMARY KEY (id)
+);
+CREATE TABLE monitor_schema_version (
+	version_num VARCHAR(32) NOT NULL, 
+	CONSTRAINT monitor_schema_version_pkc PRIMARY KEY (version_num)
+);
+INSERT INTO "monitor_schema_version" VALUES('0002');
+CREATE INDEX monitor_history_by_age ON monitor_history (landmark, evaluated_at);
+CREATE INDEX monitor_incidents_by_model ON monitor_incidents (model, fired_at);
+DELETE FROM "sqlite_sequence";
+INSERT INTO "sqlite_sequence" VALUES('monitor_outbox',1);
+COMMIT;
