@@ -72,23 +72,24 @@ def fill(source):
 
 
 def peak_mib(name):
-    """Of a daemon, until each model has had two cycles and the gauges and the status have been fetched."""
+    """Of a daemon, until each model has had its cycles and the gauges and the status have been fetched."""
     with tempfile.TemporaryDirectory() as folder:
         project = Project(Path(folder))
         fill(project.source)
         config = yaml.safe_load(project.configure(**{"windows": None} | MODELS[name]).path.read_text())
+        interval, wanted = "15s", 2
         if name == "1000-models":
-            config["models"] = dict.fromkeys(map(str, range(1000)), config["models"]["m"])
-        project.path.write_text(yaml.safe_dump(config | {"interval": "1m" if name == "1000-models" else "15s"}))
+            config["models"], interval, wanted = dict.fromkeys(map(str, range(1000)), config["models"]["m"]), "5m", 1
+        project.path.write_text(yaml.safe_dump(config | {"interval": interval}))
         with project.daemon(wait=False) as daemon:
 
-            def has_had_two_cycles():
+            def has_had_its_cycles():
                 time.sleep(2)
                 text = daemon.get("/metrics").text
                 cycles = re.findall(r'^monitor_cycles_total.*result="success"} (.*)', text, re.MULTILINE)
-                return cycles and min(map(float, cycles)) >= 2
+                return cycles and min(map(float, cycles)) >= wanted
 
-            wait_for(has_had_two_cycles, 900)
+            wait_for(has_had_its_cycles, 900)
             requests.get(f"{daemon.url}/api/status", timeout=300).raise_for_status()
             return int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{daemon.child.pid}/status").read_text())[1]) / 1024
 

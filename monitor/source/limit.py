@@ -6,10 +6,7 @@ from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-from monitor import watchdog
 from monitor.errors import SourceError, SourceRefusal
-
-_LOOK_SECONDS = 0.5
 
 
 @dataclass(eq=False)
@@ -52,10 +49,8 @@ class ConnectionLimit:
             self._leave(request, succeeded)
 
     def _wait(self, request: _Request, timeout: float) -> None:
-        while not request.granted.wait(_LOOK_SECONDS):
-            if watchdog.stopping.is_set():
-                raise SourceError("stopping")
-            if time.monotonic() - request.waiting_since > timeout:
+        while not request.granted.wait(request.waiting_since + timeout - time.monotonic()):
+            if time.monotonic() >= request.waiting_since + timeout:
                 raise SourceError(
                     f"none of the {self._connections} connections came free within {timeout:g}s. Look for a lock or "
                     "a slow query on the server, or raise `connections`."
