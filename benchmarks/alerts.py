@@ -1,7 +1,7 @@
-"""How quiet and how quick the critical alert is, beside the plain rule, on simulated traffic.
+"""How quiet and how quick the critical alert and the warning are, beside the plain rule, on simulated traffic.
 
-Both are the product's own code, replayed at the default interval of a minute on a 24h window with a floor of 0.80.
-The plain rule is `ClassifierBelowFloor`. Each run has 30 healthy days behind it.
+All are the product's own code, replayed at the default interval of a minute on a 24h window with a floor of 0.80.
+The plain rule is the warning of a floor with `strict: true`. Each run has 30 healthy days behind it.
 
     python -m benchmarks.alerts [--years 5] [--falls 40]
 """
@@ -13,8 +13,9 @@ from dataclasses import dataclass
 import numpy as np
 from tabulate import tabulate
 
-from monitor.alerting.lifecycle import BELOW_FLOOR, DEGRADED
+from monitor.alerting.lifecycle import DEGRADED
 from monitor.alerting.replay import replay
+from monitor.alerting.verdicts import labelled_floors
 from monitor.config.model import Model
 from monitor.scoring.timeline import Postings, Timeline
 from monitor.times import DAY_MINUTES, parse_time
@@ -22,6 +23,7 @@ from monitor.times import DAY_MINUTES, parse_time
 FLOOR, HEALTHY, START = 0.8, 0.83, 29_000_160
 PAST = 30 * DAY_MINUTES
 METRICS = ("precision", "recall", "f1")
+RULES = ("critical", "warning", "plain")
 TN, FN, UNFLAGGED, FP, TP, FLAGGED = range(6)  # The cells of a binary confusion.
 
 
@@ -40,11 +42,11 @@ class Traffic:
 
 
 def simulate(metric, traffic, days, seed, fall_to=None):
-    """The floor alerts of `days` days, in which the metric is `fall_to` if that is given."""
+    """Each rule's alerts in `days` days, in which the metric is `fall_to` if that is given."""
     random, minutes = np.random.default_rng(seed), PAST + int(days * DAY_MINUTES)
     floor = {"metric": metric, "min": FLOOR} | ({"segment": "s"} if traffic.segments else {})
     settings = {"table": "t", "threshold": 0.5, "windows": ["24h"], "segments": ["s"] * bool(traffic.segments)}
-    model = Model.model_validate(settings | {"floors": [floor]})
+    model = Model.model_validate(settings | {"floors": [floor, floor | {"strict": True, "critical": False}]})
 
     size = 1.09 if traffic.bursts else 1
     count = random.poisson(traffic.daily * max(traffic.segments, 1) * minutes / DAY_MINUTES / size)
@@ -78,24 +80,29 @@ def simulate(metric, traffic, days, seed, fall_to=None):
     postings = Postings(minute + START, known + START, cell, rows).sorted()
     timeline = Timeline(model.rubric, 1 + traffic.segments, model.counted_minutes, postings, postings, dated=True)
     names = {"s": {1 + index: str(index) for index in range(traffic.segments)}}
-    return replay(model, timeline, names, (START + np.arange(PAST, minutes)) * 60.0)
+    _, (_, plain_labels) = labelled_floors(model)
+    by_rule = {rule: [] for rule in RULES}
+    for incident in replay(model, timeline, names, (START + np.arange(PAST, minutes)) * 60.0):
+        is_plain = incident["labels"]["floor"] == plain_labels["floor"]
+        by_rule["plain" if is_plain else "critical" if incident["name"] == DEGRADED else "warning"].append(incident)
+    return by_rule
 
 
 def false_alerts(metric, traffic, days, seed):
-    fired = [incident["name"] for incident in simulate(metric, traffic, days, seed)]
-    return np.array([fired.count(DEGRADED), fired.count(BELOW_FLOOR)]) * 365 / days
+    """A year's worth, for each of RULES."""
+    return np.array([len(incidents) for incidents in simulate(metric, traffic, days, seed).values()]) * 365 / days
 
 
 def hours_to_see(metric, traffic, fall_to, days, seed):
-    """For the critical alert and the plain rule. Infinite if it didn't fire within `days`."""
-    incidents = simulate(metric, traffic, days, seed, fall_to)
-    # One that fired by chance before the fall counts only if it goes on firing.
-    lasting = [one for one in incidents if one["name"] == DEGRADED or not one["resolved_at"] or fall_to > 0.7]
-    firsts = (
-        min((parse_time(one["fired_at"]).timestamp() for one in lasting if one["name"] == name), default=np.inf)
-        for name in (DEGRADED, BELOW_FLOOR)
-    )
-    return [(first / 60 - START - PAST) / 60 for first in firsts]
+    """For each of RULES. Infinite if it didn't fire within `days`. With segments, it follows one value."""
+    hours = []
+    for rule, incidents in simulate(metric, traffic, days, seed, fall_to).items():
+        incidents = [one for one in incidents if one["labels"].get("value", "0") == "0"]
+        if rule != "critical" and fall_to <= 0.7:  # After so deep a fall, a warning that resolves had fired by chance.
+            incidents = [one for one in incidents if not one["resolved_at"]]
+        first = min((parse_time(one["fired_at"]).timestamp() for one in incidents), default=np.inf)
+        hours.append((first / 60 - START - PAST) / 60)
+    return hours
 
 
 QUIET = {
@@ -111,8 +118,11 @@ QUICK = {
     "to 0.60, 10,000 a day": (Traffic(10_000), 0.6, 0.5),
     "to 0.60, 1,000 a day": (Traffic(1000), 0.6, 1),
     "to 0.30, 100 a day": (Traffic(100), 0.3, 1),
+    "to 0.60, 100 a day": (Traffic(100), 0.6, 2),
     "to 0.75, 10,000 a day": (Traffic(10_000), 0.75, 2),
     "to 0.75, 1,000 a day": (Traffic(1000), 0.75, 7),
+    "to 0.75, 100 a day": (Traffic(100), 0.75, 7),
+    "to 0.60, in one of 100 segment values, 100 a day each": (Traffic(100, segments=100), 0.6, 2),
     "to 0.30, 1,000 a day, with bursts": (Traffic(1000, bursts=True), 0.3, 1),
     "to 0.60, 10,000 a day, after a daily swing": (Traffic(10_000, swing=0.08), 0.6, 1),
     "to 0.30, 1,000 a day, labels take 1h": (Traffic(1000, delay=60), 0.3, 1),
@@ -160,7 +170,7 @@ def main():
                 for name, cells in table.items()
                 if cells[0]
             ]
-            print(tabulate(rows, [f"{title}: critical / plain", *options.metrics], "github"), end="\n\n", flush=True)
+            print(tabulate(rows, [f"{title}: {' / '.join(RULES)}", *options.metrics], "github"), end="\n\n", flush=True)
 
 
 if __name__ == "__main__":

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from monitor.alerting.evidence import SHORTEST_SPAN, can_be_critical, log_likelihood_ratio, spans
+from monitor.alerting.evidence import SHORTEST_SPAN, is_binomial, log_likelihood_ratio, warning_spans
 from monitor.alerting.verdicts import Labels
 from monitor.config.floors import Floor
 from monitor.scoring.counts import Array, product, ratio
@@ -39,14 +39,14 @@ class Dispersions:
         self._known: dict[Floor, _Known] = {}
 
     def of(self, reading: Reading, floor: Floor, watched: Mapping[int, Labels], seconds: float) -> Array | None:
-        """[span, slot], 1 or more. Slots that the floor doesn't watch have 1."""
-        if not can_be_critical(floor):
+        """[span, slot] for `warning_spans`, 1 or more, and 1 in unwatched slots. None if no evidence needs it."""
+        if not is_binomial(floor) or (floor.strict and not floor.critical):
             return None
         known = self._known.get(floor)
         slots = np.array(sorted(watched), int)
         if not known or known.watched != watched or abs(seconds - known.at) >= DAY_MINUTES * 60:
             batches = (slots[first : first + _SLOTS_AT_ONCE] for first in range(0, len(slots), _SLOTS_AT_ONCE))
-            none = np.ones((len(spans(floor, reading.minutes)), 0))
+            none = np.ones((len(warning_spans(floor, reading.minutes)), 0))
             scales = np.hstack([none, *(_dispersion(reading, floor, batch) for batch in batches)])
             known = self._known[floor] = _Known(seconds, watched, scales)
         everywhere = np.ones((len(known.scales), reading.counts.shape[-3]))
@@ -55,7 +55,7 @@ class Dispersions:
 
 
 def _dispersion(reading: Reading, floor: Floor, slots: Array) -> Array:
-    lengths = spans(floor, reading.minutes)
+    lengths = warning_spans(floor, reading.minutes)
     days = min(reading.past.depth // DAY_MINUTES - 1, _DAYS)
     if days < 1:
         return np.ones((len(lengths), len(slots)))

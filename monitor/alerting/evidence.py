@@ -11,7 +11,7 @@ import numpy as np
 from monitor.config.floors import Floor
 from monitor.scoring import guards
 from monitor.scoring.counts import FN, FP, TN, TP, Array, rows, sides
-from monitor.scoring.formulas import AREAS, PER_DAY, Formulas, average_of, formulas, mean_weights, needs
+from monitor.scoring.formulas import AREAS, PER_DAY, average_of, formulas, mean_weights, needs
 from monitor.scoring.reading import Reading
 from monitor.times import DAY_MINUTES
 
@@ -19,6 +19,7 @@ BAR = 12.5
 """At one look a minute, a model exactly at its floor passes this less than once a year."""
 
 SHORTEST_SPAN = 5
+_SPANS_BEYOND_WINDOW = (2 * DAY_MINUTES, 4 * DAY_MINUTES, 7 * DAY_MINUTES)
 
 
 class Evidence(NamedTuple):
@@ -28,15 +29,53 @@ class Evidence(NamedTuple):
     minutes: Array
 
 
+class Trials(NamedTuple):
+    """A metric as a binomial sample, in which a bad trial is one that counts against the floor."""
+
+    bad: Array
+    good: Array
+    allowed: Array
+    """The share of bad trials at which the metric equals its floor."""
+
+
+def is_binomial(floor: Floor) -> bool:
+    return floor.metric not in AREAS and not average_of(floor.metric)
+
+
 def can_be_critical(floor: Floor) -> bool:
-    return floor.critical and floor.metric not in AREAS and not average_of(floor.metric)
+    return floor.critical and is_binomial(floor)
 
 
 def spans(floor: Floor, minutes: int) -> list[int]:
-    """Traffic has its rush hours and the newest rows are never labeled yet, so those are judged over whole windows."""
-    if floor.metric in PER_DAY or floor.metric.startswith("label_coverage"):
+    if _needs_whole_window(floor):
         return [minutes]
     return [*(SHORTEST_SPAN << step for step in range(20) if SHORTEST_SPAN << step < minutes), minutes]
+
+
+def warning_spans(floor: Floor, minutes: int) -> list[int]:
+    """`spans`, and then longer ones, in which a small fall at low volume can show."""
+    if _needs_whole_window(floor):
+        return [minutes]
+    return [*spans(floor, minutes), *(span for span in _SPANS_BEYOND_WINDOW if span > minutes)]
+
+
+def _needs_whole_window(floor: Floor) -> bool:
+    """Traffic has its rush hours, and the newest rows are never labeled yet."""
+    return floor.metric in PER_DAY or floor.metric.startswith("label_coverage")
+
+
+def span_counts(reading: Reading, floor: Floor, minutes: int) -> Array:
+    """The newest rows. A metric that needs no label goes by prediction time, even under `window_by: label`."""
+    read = reading.past.traffic if needs(floor.metric) == "nothing" else reading.past.counts
+    return reading.view(read(0, min(minutes, max(reading.past.depth, reading.minutes))))
+
+
+def trials_of(floor: Floor, counts: Array, days: Array | float) -> Trials:
+    share = formulas(floor.metric).share(counts, days)
+    limit = share.from_metric(floor.limit)
+    if floor.is_ceiling:
+        return Trials(bad=share.hits, good=share.misses, allowed=limit)
+    return Trials(bad=share.misses, good=share.hits, allowed=1 - limit)
 
 
 def log_likelihood_ratio(bad: Array, good: Array, allowed: Array) -> Array:
@@ -51,27 +90,34 @@ def log_likelihood_ratio(bad: Array, good: Array, allowed: Array) -> Array:
 
 
 def weigh(reading: Reading, floor: Floor, dispersion: Array) -> Evidence:
-    """`dispersion` has the shape [span, slot]."""
-    table, lengths = formulas(floor.metric), spans(floor, reading.minutes)
-    labeled = needs(floor.metric) != "nothing"
-    read = reading.past.counts if labeled else reading.past.traffic
-    doubtful = labeled and reading.rubric.guarded and not reading.rubric.by_label
-    independent = reading.past.delays is not None and not reading.past.delays.skewed
-    expected = np.fmax(reading.settled_coverage, guards.coverage(rows(reading.counts)))
+    """`dispersion` has the shape [span, slot], and starts with those of `spans`."""
+    lengths, expected = spans(floor, reading.minutes), expected_coverage(reading)
     strengths = []
-    for minutes, scale in zip(lengths, dispersion, strict=True):
-        counts = reading.view(read(0, minutes))
-        if doubtful and not (independent and minutes == reading.minutes):
-            counts = _with_benefit_of_doubt(counts, expected, table, floor)
-        share = table.share(counts, minutes / DAY_MINUTES)
-        limit = share.from_metric(floor.limit)
-        trials = (share.hits, share.misses, limit) if floor.is_ceiling else (share.misses, share.hits, 1 - limit)
-        strengths.append(log_likelihood_ratio(*trials)[..., 0] / scale)
+    for minutes, scale in zip(lengths, dispersion[: len(lengths)], strict=True):
+        counts = span_counts(reading, floor, minutes)
+        if labels_may_lag(reading, floor) and not (order_is_random(reading) and minutes == reading.minutes):
+            counts = with_benefit_of_doubt(counts, expected, floor)
+        strengths.append(log_likelihood_ratio(*trials_of(floor, counts, minutes / DAY_MINUTES))[..., 0] / scale)
     return Evidence(np.max(strengths, axis=0), np.array(lengths)[np.argmax(strengths, axis=0)])
 
 
-def _with_benefit_of_doubt(counts: Array, expected: Array, table: Formulas, floor: Floor) -> Array:
+def labels_may_lag(reading: Reading, floor: Floor) -> bool:
+    return needs(floor.metric) != "nothing" and reading.rubric.guarded and not reading.rubric.by_label
+
+
+def order_is_random(reading: Reading) -> bool:
+    """Whether labels are known to take as long for one outcome as for the other."""
+    return reading.past.delays is not None and not reading.past.delays.skewed
+
+
+def expected_coverage(reading: Reading) -> Array:
+    """[..., slot, side]: the share of rows that will have a label in the end."""
+    return np.asarray(np.fmax(reading.settled_coverage, guards.coverage(rows(reading.counts))))
+
+
+def with_benefit_of_doubt(counts: Array, expected: Array, floor: Floor) -> Array:
     """Guard 2 for a span: labels still to come are taken to favour the model, so their order can't matter."""
+    table = formulas(floor.metric)
     labeled, unlabeled = sides(rows(counts))
     if not unlabeled.any():
         return counts

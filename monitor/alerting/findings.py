@@ -8,7 +8,7 @@ from typing import Any, Protocol
 from monitor.alerting.dispersion import Dispersions
 from monitor.alerting.evidence import can_be_critical
 from monitor.alerting.facts import describe, subject, why_no_verdict
-from monitor.alerting.lifecycle import BELOW_FLOOR, DEGRADED, SOURCE_DOWN, UNMEASURED, Finding
+from monitor.alerting.lifecycle import BELOW_FLOOR, DEGRADED, SOURCE_DOWN, UNMEASURED, Finding, Waits, floor_waits
 from monitor.alerting.verdicts import (
     BREACHED,
     MET,
@@ -52,9 +52,12 @@ class Judge:
 
     def findings_without_source(self, segments: SegmentNames, failures: int, error: str) -> Iterator[Finding]:
         for floor, labels in labelled_floors(self._model):
+            minutes = self._model.window_minutes[labels["window"]]
             for own in watched(self._model, floor, segments).values():
                 names = (BELOW_FLOOR, DEGRADED) if can_be_critical(floor) else (BELOW_FLOOR,)
-                yield from (Finding(name, labels | own, NONE, dict) for name in names)
+                yield from (
+                    Finding(name, labels | own, NONE, dict, floor_waits(name, floor, minutes)) for name in names
+                )
             if floor.on_whole_model:
                 yield _unmeasured(labels, NONE, lambda: "The source cannot be read.")
         yield Finding(UNMEASURED, {"reason": "invalid_rows"}, NONE, dict)
@@ -65,15 +68,19 @@ class Judge:
         reading = readings.reading(labels["window"], class_of(self._model, floor))
         slots = watched(self._model, floor, readings.segments)
         scales = self._dispersions.of(reading, floor, slots, now.timestamp())
-        below, degraded, evidence = judge(reading, floor, scales, len(slots))
+        verdicts = judge(reading, floor, slots, dispersion=scales, depth=reading.past.depth)
+        warning_waits = floor_waits(BELOW_FLOOR, floor, reading.minutes)
+        critical_waits = floor_waits(DEGRADED, floor, reading.minutes)
         for slot, own in slots.items():
-            facts = partial(describe, reading, floor, labels | own, slot, readings.segments)
-            yield Finding(BELOW_FLOOR, labels | own, below[slot], facts, floor.for_, floor.keep_firing_for)
-            if degraded is not None and evidence:
-                span = int(evidence.minutes[slot]) if degraded[slot] == BREACHED else None
-                yield Finding(DEGRADED, labels | own, degraded[slot], partial(facts, span), hold=floor.keep_firing_for)
+            usual = verdicts.usual(slot)
+            facts = partial(describe, reading, floor, labels | own, slot, readings.segments, usual=usual)
+            warning_facts = partial(facts, span=verdicts.warning_span(floor, slot))
+            yield Finding(BELOW_FLOOR, labels | own, verdicts.below[slot], warning_facts, warning_waits)
+            if verdicts.degraded is not None:
+                critical_facts = partial(facts, span=verdicts.critical_span(slot))
+                yield Finding(DEGRADED, labels | own, verdicts.degraded[slot], critical_facts, critical_waits)
         if floor.on_whole_model:
-            yield _unmeasured(labels, below[0], partial(why_no_verdict, reading, floor, 0))
+            yield _unmeasured(labels, verdicts.below[0], partial(why_no_verdict, reading, floor, 0))
 
 
 def _says(summary: str) -> Callable[[], dict[str, Any]]:
@@ -88,7 +95,11 @@ def _unmeasured(labels: Labels, verdict: int, reason: Callable[[], str]) -> Find
         }
 
     return Finding(
-        UNMEASURED, labels | {"reason": "no_verdict"}, BREACHED if verdict == NONE else MET, facts, UNMEASURED_AFTER
+        UNMEASURED,
+        labels | {"reason": "no_verdict"},
+        BREACHED if verdict == NONE else MET,
+        facts,
+        Waits(breached=UNMEASURED_AFTER),
     )
 
 
@@ -97,5 +108,5 @@ def _invalid_rows(readings: dict[str, Reading]) -> Finding:
     many = invalid_share(readings[window])[0] > MOST_INVALID
     summary = f"Over {window}, {invalid_rows(readings[window], 0)}" if many else "Few rows are invalid now."
     return Finding(
-        UNMEASURED, {"reason": "invalid_rows"}, BREACHED if many else MET, _says(summary), hold=_INVALID_HOLD
+        UNMEASURED, {"reason": "invalid_rows"}, BREACHED if many else MET, _says(summary), Waits(met=_INVALID_HOLD)
     )

@@ -4,14 +4,15 @@ from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from functools import cache, partial
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from monitor.alerting.dispersion import Dispersions
-from monitor.alerting.lifecycle import BELOW_FLOOR, DEGRADED, Timer, step
-from monitor.alerting.verdicts import MET, Labels, SegmentNames, class_of, judge, labelled_floors, watched
+from monitor.alerting.lifecycle import BELOW_FLOOR, DEGRADED, Timer, Waits, floor_waits, step
+from monitor.alerting.verdicts import BREACHED, DIP, Labels, SegmentNames, class_of, judge, labelled_floors, watched
 from monitor.config.floors import Floor
 from monitor.config.model import Model
 from monitor.scoring.counts import Array
@@ -27,18 +28,20 @@ class _Series:
 
     name: str
     labels: Labels
-    floor: Floor
+    waits: Waits
     timer: Timer | None = None
     incidents: list[dict[str, Any]] = field(default_factory=list)
 
     def follow(self, times: Array, verdicts: Array) -> None:
         """While the verdict stays the same, the state can change only at first and when a waiting time runs out."""
-        if self.timer is None and (verdicts <= MET).all():
+        if self.timer is None and not ((verdicts == BREACHED) | (verdicts == DIP)).any():
             return
         for first, last in pairwise([0, *(np.flatnonzero(np.diff(verdicts)) + 1).tolist(), len(verdicts)]):
             self._hold(times[first:last], int(verdicts[first]))
 
     def _hold(self, times: Array, verdict: int) -> None:
+        if self.timer is None and verdict not in (BREACHED, DIP):
+            return
         self._take(times[0], verdict)
         if self._next(times[-1], verdict) != self.timer:
             self._take(
@@ -46,8 +49,7 @@ class _Series:
             )
 
     def _next(self, time: float, verdict: int) -> Timer | None:
-        wait = self.floor.for_ * (self.name == BELOW_FLOOR)
-        return step(self.timer, verdict, datetime.fromtimestamp(time, UTC), wait, self.floor.keep_firing_for)
+        return step(self.timer, verdict, datetime.fromtimestamp(time, UTC), self.waits)
 
     def _take(self, time: float, verdict: int) -> None:
         was_firing = bool(self.timer and self.timer.fired_at)
@@ -57,7 +59,7 @@ class _Series:
             if was_firing:
                 self.incidents[-1]["resolved_at"] = stamp
             else:
-                named = {"name": self.name, "metric": self.floor.metric, "window": self.labels["window"]}
+                named = {"name": self.name, "metric": self.labels["metric"], "window": self.labels["window"]}
                 self.incidents.append(named | {"labels": self.labels, "fired_at": stamp, "resolved_at": None})
 
 
@@ -71,14 +73,17 @@ def replay(model: Model, timeline: Timeline, segments: SegmentNames, times: Arra
     series: dict[tuple[int, str, int], _Series] = {}
     dispersions = Dispersions()
     for past in timeline.batches(times):
+        readings = cache(partial(Reading, model.rubric, past))
         for index, (floor, labels) in enumerate(replayable(model)):
-            reading = Reading(model.rubric, past, model.window_minutes[labels["window"]], class_of(model, floor))
+            reading = readings(model.window_minutes[labels["window"]], class_of(model, floor))
             slots = watched(model, floor, segments)
-            verdicts = judge(reading, floor, dispersions.of(reading, floor, slots, past.times[0]), len(slots))
+            dispersion = dispersions.of(reading, floor, slots, past.times[0])
+            verdicts = judge(reading, floor, slots, dispersion=dispersion, depth=past.depths[:, None])
             for name, verdict in ((BELOW_FLOOR, verdicts.below), (DEGRADED, verdicts.degraded)):
                 if verdict is None:
                     continue
+                waits = floor_waits(name, floor, reading.minutes)
                 for slot, own in slots.items():
-                    course = series.setdefault((index, name, slot), _Series(name, labels | own, floor))
+                    course = series.setdefault((index, name, slot), _Series(name, labels | own, waits))
                     course.follow(past.times, verdict[:, slot])
     return sorted((one for course in series.values() for one in course.incidents), key=lambda one: one["fired_at"])

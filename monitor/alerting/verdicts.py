@@ -1,17 +1,24 @@
 """What each floor watches, and its verdict there."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
 
-from monitor.alerting.evidence import BAR, Evidence, weigh
+from monitor.alerting.dips import WARNING_BAR, Dips, standard_error, weigh_dips, weigh_dips_of_average
+from monitor.alerting.evidence import BAR, Evidence, can_be_critical, weigh
 from monitor.config.floors import Floor
 from monitor.config.model import Model
-from monitor.scoring.counts import Array
+from monitor.scoring.counts import Array, number
+from monitor.scoring.formulas import AREAS
 from monitor.scoring.reading import Reading
 
 NONE, MET, BREACHED = -1, 0, 1
+DIP = 2
+"""Under the floor, but chance explains it."""
+NARROWLY_MET = 3
+"""The floor is met by less than a standard error."""
+
 _ROUNDING = 1e-12
 
 Labels = dict[str, str]
@@ -20,11 +27,25 @@ SegmentNames = Mapping[str, Mapping[int, str]]
 
 
 class Verdicts(NamedTuple):
-    """Arrays of NONE, MET and BREACHED, with a slot on the last axis."""
+    """Arrays with a slot on the last axis. Only `below` may hold DIP and NARROWLY_MET."""
 
     below: Array
+    dips: Dips | None
     degraded: Array | None
     evidence: Evidence | None
+
+    def usual(self, slot: int) -> float | None:
+        return number(self.dips.usual[slot]) if self.dips and self.below[slot] in (BREACHED, DIP) else None
+
+    def warning_span(self, floor: Floor, slot: int) -> int | None:
+        """The minutes in which the value fell from a past that met the floor, if chance can't explain the fall."""
+        usual = self.usual(slot)
+        has_fallen = self.below[slot] == BREACHED and usual is not None and not breaches(floor, usual)
+        return int(self.dips.minutes[slot]) if self.dips and has_fallen else None
+
+    def critical_span(self, slot: int) -> int | None:
+        is_critical = self.degraded is not None and self.degraded[slot] == BREACHED
+        return int(self.evidence.minutes[slot]) if self.evidence and is_critical else None
 
 
 def labelled_floors(model: Model) -> Iterator[tuple[Floor, Labels]]:
@@ -61,14 +82,39 @@ def class_of(model: Model, floor: Floor) -> int | None:
     return list(model.classes).index(floor.class_) if floor.class_ else None
 
 
-def judge(reading: Reading, floor: Floor, dispersion: Array | None, comparisons: int) -> Verdicts:
-    """`comparisons` is how many slots the floor watches. The bar rises with it, so that together they are as quiet."""
-    scores = reading.scores((floor.metric,), intervals=False)
+def judge(
+    reading: Reading, floor: Floor, slots: Collection[int], *, dispersion: Array | None, depth: Array | int
+) -> Verdicts:
+    """`slots` are those that the floor watches, and `depth` is the age of the oldest row at each cycle."""
+    allows_for_chance = not floor.strict and floor.metric not in AREAS
+    scores = reading.scores((floor.metric,), intervals=allows_for_chance)
     value, support = scores.value[..., 0], scores.support[..., 0]
-    known = ~np.isnan(value) & (support >= floor.min_support) & ~reading.provisional(floor.metric)
-    breached = value > floor.limit + _ROUNDING if floor.is_ceiling else value < floor.limit - _ROUNDING
-    below = np.where(known, breached, NONE)
-    if dispersion is None:
-        return Verdicts(below, None, None)
+    is_watched = np.isin(np.arange(value.shape[-1]), list(slots))
+    known = is_watched & ~np.isnan(value) & (support >= floor.min_support) & ~reading.provisional(floor.metric)
+    under = known & breaches(floor, value)
+    below = np.where(known, under, NONE)
+    # Each bar rises with the number of slots, so that together they are as quiet as one.
+    allowance = np.log(max(len(slots), 1))
+
+    dips = None
+    if allows_for_chance:
+        is_narrow = abs(value - floor.limit) < standard_error(scores, upward=floor.is_ceiling)
+        below[(below == MET) & is_narrow] = NARROWLY_MET
+    if allows_for_chance and under.any():
+        if dispersion is None:
+            dips = weigh_dips_of_average(reading, floor, scores)
+        else:
+            dips = weigh_dips(reading, floor, under=under, dispersion=dispersion, depth=depth)
+        has_good_past = ~np.isnan(dips.usual) & ~breaches(floor, dips.usual)
+        bar = np.where(has_good_past, WARNING_BAR, 0) + allowance
+        below[under & (dips.strength < bar)] = DIP
+
+    if dispersion is None or not can_be_critical(floor):
+        return Verdicts(below, dips, None, None)
     evidence = weigh(reading, floor, dispersion)
-    return Verdicts(below, np.where(known, evidence.strength > BAR + np.log(max(comparisons, 1)), NONE), evidence)
+    return Verdicts(below, dips, np.where(known, evidence.strength > BAR + allowance, NONE), evidence)
+
+
+def breaches(floor: Floor, value: Array | float) -> Array:
+    """False where the value is undefined."""
+    return np.asarray(value > floor.limit + _ROUNDING if floor.is_ceiling else value < floor.limit - _ROUNDING)

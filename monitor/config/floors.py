@@ -25,6 +25,7 @@ class Floor(Section):
     for_: Duration = Field(timedelta(0), alias="for")
     keep_firing_for: Duration = timedelta(minutes=15)
     critical: bool = True
+    strict: bool = False
 
     @property
     def limit(self) -> float:
@@ -37,6 +38,10 @@ class Floor(Section):
     @property
     def on_whole_model(self) -> bool:
         return not (self.segment or self.class_ or self.rule)
+
+    @property
+    def on_every_value(self) -> bool:
+        return bool(self.segment) and self.value is None
 
     @model_validator(mode="after")
     def _check(self) -> Self:

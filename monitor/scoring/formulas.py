@@ -106,7 +106,7 @@ class Formulas:
         self._per_day = np.isin(metrics, PER_DAY)
         self._of_rows = self.needs == "nothing"  # Traffic and coverage describe rows, whatever their weight.
 
-    def values(self, counts: Array, days: float) -> Array:
+    def values(self, counts: Array, days: Array | float) -> Array:
         hits, misses = self.sums(counts)
         return ratio(hits, np.where(self._per_day, days, hits + misses))
 

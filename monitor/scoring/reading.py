@@ -73,12 +73,15 @@ class Reading:
         minutes: int,
         of_class: int | None = None,
         areas: Mapping[int, Array] | None = None,
+        *,
+        age: int = 0,
     ) -> None:
-        """`areas` gives [slot, area] for each class that has a score."""
+        """`areas` gives [slot, area] for each class that has a score. The window ends `age` minutes back."""
         self._areas = areas or {}
         self.rubric, self.past, self.minutes, self.of_class = rubric, past, minutes, of_class
         self.days = minutes / DAY_MINUTES
-        self.confusion = past.counts(0, minutes)
+        self._ages = (age, age + minutes)
+        self.confusion = past.counts(*self._ages)
         self.counts = self.view(self.confusion)
 
     def view(self, confusion: Array) -> Array:
@@ -116,7 +119,7 @@ class Reading:
 
         if not self.rubric.by_label:
             return score(self.counts)
-        by_prediction = score(self.view(self.past.traffic(0, self.minutes)))
+        by_prediction = score(self.view(self.past.traffic(*self._ages)))
         pairs = zip(by_prediction, score(self.counts), strict=True)
         return Scores(*(np.where(table.needs == "nothing", *pair) for pair in pairs))
 

@@ -70,11 +70,17 @@ class Moments:
         return np.asarray(self.times // 60, np.int64)
 
     @cached_property
-    def depth(self) -> int:
+    def depths(self) -> Array:
+        """The age of the oldest row at each cycle."""
         last = int(self.ends[-1])
         both = (self.timeline.main, self.timeline.by_prediction)
         held = [postings.during(int(self.ends[0]) - self.timeline.lookback, last).minute[:1] for postings in both]
-        return min(last - int(np.concatenate([*held, [last]]).min()), self.timeline.lookback)
+        oldest = int(np.concatenate([*held, [last]]).min())
+        return np.asarray((self.ends - oldest).clip(0, self.timeline.lookback))
+
+    @cached_property
+    def depth(self) -> int:
+        return int(self.depths[-1])
 
     @cached_property
     def delays(self) -> Delays | None:

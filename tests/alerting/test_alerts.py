@@ -4,7 +4,7 @@ from datetime import timedelta
 
 import pytest
 
-from monitor.alerting.lifecycle import step
+from monitor.alerting.lifecycle import Waits, step
 from monitor.alerting.verdicts import BREACHED, MET, NONE
 from tests.support.project import COLUMNS, NOW, ago, firing
 
@@ -25,9 +25,9 @@ DEGRADED = "ClassifierDegraded"
     ],
 )
 def test_an_alert_waits_two_minutes_to_fire_and_two_to_resolve(verdicts, states):
-    timer, seen, two = None, "", timedelta(minutes=2)
+    timer, seen, waits = None, "", Waits(breached=timedelta(minutes=2), met=timedelta(minutes=2))
     for minute, verdict in enumerate(verdicts):
-        timer = step(timer, {"x": BREACHED, ".": MET, "?": NONE}[verdict], NOW + timedelta(minutes=minute), two, two)
+        timer = step(timer, {"x": BREACHED, ".": MET, "?": NONE}[verdict], NOW + timedelta(minutes=minute), waits)
         seen += " " if timer is None else "f" if timer.fired_at else "p"
     assert seen == states
 
@@ -162,6 +162,6 @@ def test_an_alert_names_the_segments_behind_the_fall(watched):
         watched.source.add(100, 0.9, 1, country=country).add(fp, 0.9, 0, country=country)
     alert = watched.configure(segments=["country"], floors={"precision": 0.8}).cycle()["alerts"][0]
     assert alert["summary"] == (
-        "precision over 24h is 0.575 (0.532 to 0.616), under its floor of 0.8. Counts: tp 300, fp 222, fn 0, tn 0, "
-        "unlabeled 0, invalid 0. 100% of the shortfall is in country = br (0.333)."
+        "precision over 24h is 0.575 (0.532 to 0.616), under its floor of 0.8. "
+        "100% of the shortfall is in country = br (0.333)."
     )

@@ -9,6 +9,21 @@ from monitor.times import format_time
 from tests.support.project import NOW, ago
 
 
+def lived_incidents(settings, *, minutes, every):
+    """When each alert resolved, by its name and when it fired, in cycles over the last so many minutes."""
+    cycles, lived = Cycles(settings, settings.models["m"], None), {}
+    for age in range(minutes, -1, -every):
+        cycles.run(now := ago(minutes=age))
+        current = {(alert["name"], alert["fired_at"]) for alert in cycles.alerts if alert["state"] == "firing"}
+        lived |= {key: format_time(now) for key, ended in lived.items() if not ended} | dict.fromkeys(current)
+    return lived
+
+
+def replayed_incidents(project, *, minutes):
+    replayed = project.json("backtest", "m", "--from", ago(minutes=minutes).isoformat(), "--to", NOW.isoformat())
+    return {(one["name"], one["fired_at"]): one["resolved_at"] for one in replayed}
+
+
 def test_a_backtest_raises_what_the_daemon_would_have(project):
     random, rows = np.random.default_rng(1), []
     for age in random.uniform(0, 3 * 1440, 9000):
@@ -25,16 +40,37 @@ def test_a_backtest_raises_what_the_daemon_would_have(project):
     project.top = {"interval": "2m"}
     settings = project.configure(windows=["1h"], floors=[{"metric": "precision", "min": 0.8, "for": "3m"}]).settings()
 
-    cycles, lived = Cycles(settings, settings.models["m"], None), {}
-    for minutes in range(240, -1, -2):
-        cycles.run(now := ago(minutes=minutes))
-        current = {(alert["name"], alert["fired_at"]) for alert in cycles.alerts if alert["state"] == "firing"}
-        lived |= {key: format_time(now) for key, ended in lived.items() if not ended} | dict.fromkeys(current)
-
-    replayed = project.json("backtest", "m", "--from", ago(minutes=240).isoformat(), "--to", NOW.isoformat())
-    assert {(one["name"], one["fired_at"]): one["resolved_at"] for one in replayed} == lived
+    lived = lived_incidents(settings, minutes=240, every=2)
+    assert replayed_incidents(project, minutes=240) == lived
     assert {name for name, _ in lived} == {"ClassifierBelowFloor", "ClassifierDegraded"}
     assert not (project.folder / "monitor.db").exists()
+
+
+def test_a_backtest_waits_out_a_dip_and_a_narrow_recovery_as_the_daemon_does(project):
+    source = project.source.create()
+    for age in range(5, 600, 10):
+        wrong = 5 if 200 < age < 300 else 3 if age > 300 or age % 30 == 5 else 4
+        at = ago(minutes=age)
+        source.add(20 - wrong, 0.9, 1, at, labeled_at=at).add(wrong, 0.9, 0, at, labeled_at=at)
+    project.top = {"interval": "10m"}
+    settings = project.configure(windows=["1h"], floors={"precision": 0.8}).settings()
+
+    # The window is under its floor from 260 minutes ago, and meets it again from 150.
+    expected = {("ClassifierBelowFloor", format_time(ago(minutes=200))): format_time(ago(minutes=90))}
+    assert lived_incidents(settings, minutes=300, every=10) == expected
+    assert replayed_incidents(project, minutes=300) == expected
+
+
+def test_a_backtest_knows_how_old_the_table_was_at_each_cycle(project):
+    source = project.source.create()
+    for age in range(5, 300, 10):
+        source.add(20 if age > 120 else 24, 0.9, 1, ago(minutes=age), labeled_at=ago(minutes=age))
+    project.top = {"interval": "10m"}
+    settings = project.configure(windows=["1h"], floors=[{"metric": "flagged_per_day", "max": 3100}]).settings()
+
+    expected = {("ClassifierBelowFloor", format_time(ago(minutes=30))): None}
+    assert lived_incidents(settings, minutes=140, every=10) == expected
+    assert replayed_incidents(project, minutes=140) == expected
 
 
 def test_suggested_floors_ignore_a_past_incident(project):
@@ -57,11 +93,29 @@ def test_suggested_floors_ignore_a_past_incident(project):
     ids=["at its floor", "bursts", "daily swing", "slow positives"],
 )
 def test_a_healthy_model_is_quiet_for_two_months(traffic):
-    critical, plain = false_alerts("precision", traffic, days=60, seed=0)
+    critical, _, plain = false_alerts("precision", traffic, days=60, seed=0)
     assert critical == 0
     assert plain == 0 or not traffic.positive_delay
 
 
 def test_a_collapse_is_seen_sooner_than_by_the_plain_rule():
-    critical, plain = np.median([hours_to_see("f1", Traffic(10_000), 0.6, 0.25, seed) for seed in range(3)], axis=0)
+    runs = [hours_to_see("f1", Traffic(10_000), fall_to=0.6, days=0.25, seed=seed) for seed in range(3)]
+    critical, _, plain = np.median(runs, axis=0)
     assert critical * 5 < plain < 6
+
+
+@pytest.mark.parametrize(
+    ("traffic", "days", "most_a_year"),
+    [(Traffic(100), 365, 25), (Traffic(1000), 365, 4), (Traffic(100, segments=100), 15, 50)],
+    ids=["100 a day", "1,000 a day", "100 segment values"],
+)
+def test_a_healthy_model_seldom_warns(traffic, days, most_a_year):
+    _, warning, plain = false_alerts("precision", traffic, days=days, seed=0)
+    assert warning <= most_a_year < plain / 5
+
+
+@pytest.mark.parametrize("traffic", [Traffic(1000), Traffic(1000, delay=720)], ids=["prompt labels", "slow labels"])
+def test_the_warning_sees_a_fall_about_as_soon_as_the_plain_rule(traffic):
+    runs = [hours_to_see("precision", traffic, fall_to=0.3, days=1, seed=seed) for seed in range(5)]
+    _, warning, plain = np.median(runs, axis=0)
+    assert warning <= 1.15 * plain < 24
