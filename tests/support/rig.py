@@ -11,7 +11,7 @@ from monitor.times import parse_time
 from tests.support.processes import wait_for
 from tests.support.project import counts
 
-FLOOR = {"metric": "precision", "min": 0.8, "keep_firing_for": "0s", "critical": False}
+FLOOR = {"metric": "precision", "min": 0.8, "keep_firing_for": "0s", "critical": False, "strict": True}
 
 
 class Rig:
