@@ -61,7 +61,7 @@ def _refuse_misplaced_options(text: str, url: URL) -> None:
     """They would be taken for a host's or a database's name, and be shown, or sent to the wrong machine."""
     if url.get_backend_name() in _FILES:
         return
-    if re.search(r"[;&][\w-]+=", f"{url.host} {url.database}"):
+    if re.search(r"[;&\s][\w -]+=", f"{url.host} {url.database}"):
         raise ValueError("options start with a question mark. Write host/db?name=value&other=value.")
     if (options := re.search(r"\?[\w-]+=(.*)", text)) and "@" in options[1] and not url.query:
         raise ValueError("an option holds an @, so the host is unclear. Write it as %40.")

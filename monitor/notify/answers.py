@@ -18,7 +18,7 @@ from monitor.errors import DeliveryError, MessageRejected
 from monitor.notify.http import failure_of
 
 _NO_MAILBOX_OR_TOO_LARGE = range(550, 554)
-_ABOUT_THE_SENDER = re.compile(rb"5\.7\.|relay|auth", re.IGNORECASE)
+_ABOUT_THE_SENDER = re.compile(rb"5\.[47]\.|relay|auth|quota", re.IGNORECASE)
 
 _failures: ContextVar[list[DeliveryError]] = ContextVar("failures")
 

@@ -32,9 +32,12 @@ def send(receiver: Receiver, message: Message, recipient: str = EVERYONE) -> Non
     service = _service(receiver.url)
     if recipient != EVERYONE:
         attribute, targets = _targets(service)
-        if recipient not in targets:
+        gone = [one for one in message["recipients"] if one not in targets]
+        new = [one for one in targets if one not in message["recipients"]]
+        successor = dict(zip(gone, new, strict=False)).get(recipient, recipient)  # As when an address is mended.
+        if successor not in targets:
             raise MessageRejected("its recipient has been taken out of the URL")
-        setattr(service, attribute, [targets[recipient]])
+        setattr(service, attribute, [targets[successor]])
     if receiver.scheme in _LIKE_OPSGENIE:
         _update_opsgenie(receiver, service, message)
         return
@@ -90,4 +93,4 @@ def _update_opsgenie(receiver: Receiver, service: Any, message: Message) -> None
     note = json.dumps({"source": "classifier-monitor", "note": title_of(message)}).encode()
     for other in sorted(_PRIORITIES.keys() - {severity}):
         url = f"{regions[service.region_name]}/{message['incident']}-{other}/close?identifierType=alias"
-        post(receiver, url, note, {"Authorization": f"GenieKey {service.apikey}"})
+        post(receiver, url, note, {"Authorization": f"GenieKey {service.apikey}"}, verify=service.verify_certificate)

@@ -21,8 +21,10 @@ _LONGEST_RETRY_AFTER = 3600
 
 
 def address(receiver: Receiver, message: Message) -> list[outbox.Addressed]:
-    recipients = chat.recipients(receiver.url) if receiver.apprise else [chat.EVERYONE]
-    return [outbox.Addressed(receiver.key, recipient, message) for recipient in recipients]
+    if not receiver.apprise:
+        return [outbox.Addressed(receiver.key, chat.EVERYONE, message)]
+    recipients = chat.recipients(receiver.url)
+    return [outbox.Addressed(receiver.key, one, message | {"recipients": recipients}) for one in recipients]
 
 
 def send(receiver: Receiver, settings: Settings, message: Message, recipient: str = chat.EVERYONE) -> None:

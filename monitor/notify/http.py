@@ -13,16 +13,28 @@ from monitor.config.settings import Receiver
 from monitor.errors import DeliveryError, MessageRejected, MessageTooLarge
 
 _NEVER_ACCEPTED = (HTTPStatus.BAD_REQUEST, HTTPStatus.GONE, HTTPStatus.UNPROCESSABLE_ENTITY)
-# Some services answer 400 to a wrong key, as PagerDuty does with "Invalid routing key".
-_ABOUT_CREDENTIALS = re.compile(rb"(routing|api|integration).?key|token|credential|authori[sz]", re.IGNORECASE)
+# A 400 may blame the set-up and not the message, as PagerDuty's "Invalid routing key" does.
+_ABOUT_THE_SET_UP = re.compile(
+    rb"(invalid|expired|missing|unknown|revoked|bad)[ _]([a-z]+[ _])?(key|token|credential|client|grant)"
+    rb"|(key|token)[ _](is[ _])?(not[ _]valid|invalid|expired)|unauthori[sz]ed|https (port|server)",
+    re.IGNORECASE,
+)
 
 
-def post(receiver: Receiver, url: str, body: bytes, headers: Mapping[str, str] | None = None) -> None:
-    request(receiver, "POST", url, body, headers).close()
+def post(
+    receiver: Receiver, url: str, body: bytes, headers: Mapping[str, str] | None = None, *, verify: bool = True
+) -> None:
+    request(receiver, "POST", url, body, headers, verify=verify).close()
 
 
 def request(
-    receiver: Receiver, method: str, url: str, body: bytes | None = None, headers: Mapping[str, str] | None = None
+    receiver: Receiver,
+    method: str,
+    url: str,
+    body: bytes | None = None,
+    headers: Mapping[str, str] | None = None,
+    *,
+    verify: bool = True,
 ) -> requests.Response:
     usual = {"Content-Type": "application/json", "User-Agent": "classifier-monitor"}
     headers = {**usual, **receiver.headers, **(headers or {})}
@@ -30,7 +42,7 @@ def request(
     try:
         # A redirect would turn the POST into a GET, which succeeds and delivers nothing.
         response = requests.request(
-            method, url, data=body, headers=headers, timeout=timeout, allow_redirects=False, stream=True
+            method, url, data=body, headers=headers, timeout=timeout, allow_redirects=False, stream=True, verify=verify
         )
     except requests.Timeout:
         raise DeliveryError(f"no answer within {timeout:g}s") from None
@@ -49,9 +61,9 @@ def failure_of(response: requests.Response) -> DeliveryError:
     if response.status_code in _NEVER_ACCEPTED:
         with suppress(requests.RequestException):
             explanation = next(response.iter_content(2000), b"")
-        if response.status_code == HTTPStatus.GONE or not _ABOUT_CREDENTIALS.search(explanation):
+        if response.status_code == HTTPStatus.GONE or not _ABOUT_THE_SET_UP.search(explanation):
             return MessageRejected(said)
-        said += ", and seems to refuse the key in its URL"
+        said += ", and seems to refuse its URL or the key in it"
     with suppress(InvalidHeader):
         retry_after = Retry().parse_retry_after(response.headers.get("Retry-After", "0"))
     return DeliveryError(said, retry_after)

@@ -30,6 +30,7 @@ def test_a_variable_in_sql_is_masked_when_the_database_echoes_it(project_on, eng
     [
         "u@127.0.0.1:5432/db;password=hunter22",
         "u@127.0.0.1:5432/db&password=hunter22",
+        "u@127.0.0.1:5432/db; Password=hunter22",
         "127.0.0.1:5432/db?password=a@hunter22",
     ],
 )

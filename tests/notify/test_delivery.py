@@ -199,3 +199,21 @@ def test_on_a_shared_server_one_path_may_be_two_machines_configs(project, inbox,
     project.configure().cycle()
     project.path.write_text(project.path.read_text().replace("  m:", "  n:").replace("/one", "/two"))
     assert "belongs to another config" in project.refusal()
+
+
+def test_a_mended_address_gets_the_mail_that_waited_and_the_others_no_copy(project):
+    with services.MailServer() as server:
+        server.refusals = {"tpyo@example.com": "450 4.1.2 no such domain yet"}
+        url = f"mailto://127.0.0.1:{server.port}?from=monitor@example.com&to=good@example.com,"
+        fails_to_deliver(failing(project, {"apprise": f"{url}tpyo@example.com", "name": "mail"}))
+        failing(project, {"apprise": f"{url}typo@example.com", "name": "mail"}).cycle(minutes=1)
+    assert server.subjects == {"good@example.com": ["[critical]"], "typo@example.com": ["[critical]"]}
+
+
+@pytest.mark.parametrize(
+    ("explanation", "rejected"),
+    [("The plain HTTP request was sent to HTTPS port", 0), ("invalid_client", 0), ("Unexpected token < at 0", 1)],
+)
+def test_a_400_is_final_unless_it_blames_the_set_up(project, inbox, explanation, rejected):
+    inbox.service = lambda path, headers, message: (400, explanation)
+    assert fails_to_deliver(failing(project, {"webhook": inbox.url}))["rejected_messages"] == rejected
