@@ -9,7 +9,6 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from monitor import watchdog
 from monitor.alerting.findings import Judge
 from monitor.alerting.lifecycle import Alert, advance
 from monitor.alerting.verdicts import SegmentNames, labelled_floors
@@ -25,6 +24,7 @@ from monitor.store.history import history_row, prune, record_history, record_inc
 from monitor.store.outbox import enqueue, forward_strays
 from monitor.store.states import Claim, stored_models
 from monitor.times import format_time
+from monitor.watchdog import Watchdog
 
 log = logging.getLogger(__name__)
 
@@ -37,7 +37,9 @@ class Cycles:
     After any exception but SourceError it is ahead of the store, and must be thrown away.
     """
 
-    def __init__(self, settings: Settings, model: Model, store: Store | None) -> None:
+    def __init__(
+        self, settings: Settings, model: Model, store: Store | None, *, watchdog: Watchdog | None = None
+    ) -> None:
         self.settings, self.model = settings, model
         self._claim = Claim(store, model.name) if store else None
         state, self.status, analyses = self._claim.saved if self._claim else ({}, {}, {})
@@ -48,12 +50,12 @@ class Cycles:
         self._judge = Judge(model)
         self._fingerprint = model.fingerprint
         if self._claim and state.get("fingerprint") == self._fingerprint:
-            self.books = Books(model, state["books"], analyses)
+            self.books = Books(model, state["books"], analyses, watchdog=watchdog)
             for axis, ledger in self.books.ledgers.items():
                 for minute, packed in self._claim.buckets(axis):
                     ledger.tally.load(minute, packed)
         else:
-            self.books = Books(model)
+            self.books = Books(model, watchdog=watchdog)
             if state:
                 log.info("%s: %s", model.name, self._why_rebuilding())
 
@@ -73,8 +75,7 @@ class Cycles:
             self.books.update(now, on_chunk)
             self.books.analyse(now)
         except SourceError as error:
-            if not watchdog.stopping.is_set():
-                self._record_failure(error, now)
+            self._record_failure(error, now)
             raise
         results = Results(self.books, now)
         status = self._describe(results, now)

@@ -19,7 +19,6 @@ from apscheduler.jobstores.base import JobLookupError
 from apscheduler.schedulers.background import BackgroundScheduler
 from prometheus_client import PROCESS_COLLECTOR, generate_latest
 
-from monitor import watchdog
 from monitor.config.load import load
 from monitor.config.settings import MAX_MODELS, Settings
 from monitor.cycle import tidy
@@ -30,6 +29,7 @@ from monitor.store.database import Store
 from monitor.store.outbox import forward_strays
 from monitor.store.ownership import Ownership
 from monitor.store.tenancy import Outline, occupy
+from monitor.watchdog import Watchdog
 from monitor.web.gauges import Families, join
 from monitor.web.server import Server
 from monitor.worker import Worker
@@ -51,7 +51,9 @@ class Daemon:
     ) -> None:
         self._path, self._on_progress = path, on_progress
         self.settings = load(path)
-        self.store = Store(self.settings.store, longest_pause=min(self._lease.total_seconds(), 30))
+        self._watchdog = Watchdog()
+        longest_pause = min(self._lease.total_seconds(), 30)
+        self.store = Store(self.settings.store, longest_pause=longest_pause, watchdog=self._watchdog)
         self._ownership = Ownership(self.store)
         self.store.open()
         occupy(self.store, Outline.of(path, self.settings), take_over=take_over)
@@ -156,7 +158,11 @@ class Daemon:
         kept = {name: w for name, w in self.workers.items() if name in mine and _same(w, settings)}
         for name in self.workers.keys() - kept.keys():
             self._scheduler.remove_job(f"model {name}")
-        new = {name: Worker(settings, model, self.store) for name, model in mine.items() if name not in kept}
+        new = {
+            name: Worker(settings, model, self.store, watchdog=self._watchdog)
+            for name, model in mine.items()
+            if name not in kept
+        }
         self.workers = kept | new
         for worker in kept.values():
             worker.settings = settings
@@ -192,7 +198,7 @@ class Daemon:
     def _shut_down(self) -> None:
         log.info("stopping")
         self._scheduler.pause()
-        watchdog.abort_all()
+        self._watchdog.stop()
         for courier in self._couriers.values():
             courier.stop()
         closers = [threading.Thread(target=close, daemon=True) for close in (self.server.stop, self._finish)]

@@ -34,6 +34,10 @@ class SchemaError(SourceError, ConfigError):
     """The users' database answers, but is not as the config says."""
 
 
+class Interrupted(MonitorError):
+    """A call was ended because the daemon is stopping. It says nothing of the database."""
+
+
 class StoreError(MonitorError):
     """Our own database could not be read or written."""
 

@@ -7,40 +7,48 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
-stopping = threading.Event()
-_running: set[Callable[[], None]] = set()
+from monitor.errors import Interrupted
 
 
-@contextmanager
-def deadline(seconds: float, abort: Callable[[], object]) -> Iterator[threading.Event]:
-    """Calls `abort` if the block is still running after `seconds`, or at shutdown. The event tells whether it did."""
-    aborted = threading.Event()
+class Watchdog:
+    """Watches the database calls of one daemon, or of one command."""
 
-    def fire() -> None:
-        aborted.set()
-        with suppress(Exception):  # The call may have just ended and closed its connection.
-            abort()
+    def __init__(self) -> None:
+        self._stopped = threading.Event()
+        self._running: set[Callable[[], None]] = set()
 
-    timer = threading.Timer(seconds, fire)
-    timer.daemon = True
-    _running.add(fire)
-    timer.start()
-    try:
-        yield aborted
-    finally:
-        timer.cancel()
-        _running.discard(fire)
+    @contextmanager
+    def deadline(self, seconds: float, abort: Callable[[], object]) -> Iterator[threading.Event]:
+        """Calls `abort` if the block outlasts `seconds`, or at `stop`. The event tells whether it did."""
+        aborted = threading.Event()
 
+        def fire() -> None:
+            aborted.set()
+            with suppress(Exception):  # The call may have just ended and closed its connection.
+                abort()
 
-def pause(seconds: float) -> None:
-    """Sleeps, but not past a shutdown."""
-    stopping.wait(seconds)
+        timer = threading.Timer(seconds, fire)
+        timer.daemon = True
+        self._running.add(fire)
+        timer.start()
+        try:
+            yield aborted
+        finally:
+            timer.cancel()
+            self._running.discard(fire)
 
+    def sleep(self, seconds: float) -> None:
+        """Not past `stop`."""
+        self._stopped.wait(seconds)
 
-def abort_all() -> None:
-    stopping.set()
-    for fire in list(_running):
-        threading.Thread(target=fire, daemon=True).start()
+    def raise_if_stopped(self) -> None:
+        if self._stopped.is_set():
+            raise Interrupted("stopping")
+
+    def stop(self) -> None:
+        self._stopped.set()
+        for fire in list(self._running):
+            threading.Thread(target=fire, daemon=True).start()
 
 
 def abort_postgresql(connection: Any) -> None:

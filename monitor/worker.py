@@ -4,24 +4,25 @@ import logging
 import time
 from datetime import datetime
 
-from monitor import watchdog
 from monitor.alerting.lifecycle import Alert
 from monitor.config.model import Model
 from monitor.config.settings import Settings
 from monitor.cycle import Cycles, OnProgress
-from monitor.errors import MonitorError, SourceError
+from monitor.errors import Interrupted, MonitorError, SourceError
 from monitor.logs import Fault
 from monitor.store.database import Store
 from monitor.store.states import Superseded
 from monitor.store.status import FRESH_FOR_INTERVALS
 from monitor.times import parse_time
+from monitor.watchdog import Watchdog
 from monitor.web.gauges import Families, Rendered, alert_gauges, result_gauges
 
 log = logging.getLogger(__name__)
 
 
 class Worker:
-    def __init__(self, settings: Settings, model: Model, store: Store) -> None:
+    def __init__(self, settings: Settings, model: Model, store: Store, *, watchdog: Watchdog | None = None) -> None:
+        self._watchdog = watchdog
         self.settings, self.model, self._store = settings, model, store
         self.alerts: list[Alert] = []
         self._knows_alerts = False
@@ -65,9 +66,9 @@ class Worker:
         except Superseded as error:
             log.info("%s", error)
             self._cycles, self.alerts, self._knows_alerts, self._results = None, [], False, ({}, 0)
+        except Interrupted:
+            return False
         except Exception as error:
-            if watchdog.stopping.is_set():
-                return False
             self._note_failure(error)
         else:
             self._note_success(cycles, began)
@@ -77,7 +78,7 @@ class Worker:
 
     def _resume(self) -> Cycles:
         if self._cycles is None:
-            self._cycles = Cycles(self.settings, self.model, self._store)
+            self._cycles = Cycles(self.settings, self.model, self._store, watchdog=self._watchdog)
             self.alerts, self._knows_alerts = self._cycles.alerts, True
             if evaluated_at := self._cycles.status.get("evaluated_at"):
                 self._last_success = parse_time(evaluated_at).timestamp()

@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from monitor import watchdog
 from monitor.config.model import Model
 from monitor.counting.analysis import analyse
 from monitor.counting.ledger import CHEAP_ROWS, Ledger, Progress
@@ -19,8 +18,9 @@ from monitor.scoring.counts import Array
 from monitor.scoring.delays import Delays, sample_minutes, summarize
 from monitor.source.reader import Reader
 from monitor.source.rows import Scope
-from monitor.source.survey import Survey, survey
+from monitor.source.survey import Survey
 from monitor.times import MINUTE, Span
+from monitor.watchdog import Watchdog
 
 log = logging.getLogger(__name__)
 
@@ -59,9 +59,14 @@ class Present:
 
 class Books:
     def __init__(
-        self, model: Model, saved: dict[str, Any] | None = None, analyses: dict[str, Any] | None = None
+        self,
+        model: Model,
+        saved: dict[str, Any] | None = None,
+        analyses: dict[str, Any] | None = None,
+        *,
+        watchdog: Watchdog | None = None,
     ) -> None:
-        self.model = model
+        self.model, self._watchdog = model, watchdog
         self.analyses: dict[str, dict[str, Any]] = analyses or {}
         self.analyses_changed = False
         saved = saved or {}
@@ -102,7 +107,7 @@ class Books:
 
     @cached_property
     def reader(self) -> Reader:
-        return Reader(self.model)
+        return Reader(self.model, self._watchdog)
 
     def present(self, now: datetime) -> Present:
         end = self.model.end_at(now)
@@ -117,17 +122,14 @@ class Books:
             self._backfill(now, on_chunk)
             self._measure_delays(now)
         except SourceError:
-            if not watchdog.stopping.is_set():  # The table may come back different.
-                self._read_at = {}
-                for ledger in self.ledgers.values():
-                    ledger.distrust()
+            self._read_at = {}  # The table may come back different.
+            for ledger in self.ledgers.values():
+                ledger.distrust()
             raise
         dated = (self.newest_label, *(ledger.newest_label for ledger in self.ledgers.values()))
         self.newest_label = max((seconds for seconds in dated if seconds and seconds <= now.timestamp()), default=None)
-        for ledger in self.ledgers.values():
-            role = "labeled_at" if ledger.by_label else "predicted_at"
-            if ledger.met_irregular_time and self.survey and role in self.survey.plain_until:
-                self._read_at["survey"] = 0
+        if self.survey and not self.reader.still_relies_on(self.survey):
+            self._read_at["survey"] = 0
 
     def _catch_up(self, now: datetime) -> None:
         had_rows = self._slots_with_rows(now)
@@ -169,8 +171,6 @@ class Books:
             try:
                 result = analyse(self.reader, self.main, self.slots, self._scope(span, now))
             except SourceError as error:
-                if watchdog.stopping.is_set():
-                    raise
                 if not has_failed:
                     log.warning("%s: no curves for the %s window: %s", model.name, window, error)
                 result = {"areas": {}, "curves": {}, "error": str(error)}
@@ -195,17 +195,12 @@ class Books:
         # A survey reads the whole table. So it comes sooner only at a tenth of the usual cheap rate.
         rows = max(self.main.rows(*self.main.progress.counted), CHEAP_ROWS) * 10
         if not self.survey or self._due("survey", now, self.model.audit, rows):
-            self.reader.forget_schema()
             self._release_slots(now)
-            before, self.survey = self.survey, survey(self.reader.schema, now)
+            before, self.survey = self.survey, self.reader.survey(now)
             self.newest_label, self._read_at["survey"] = self.survey.newest_label, now.timestamp()
             for ledger in self.ledgers.values():
-                ledger.met_irregular_time = False
                 ledger.progress.full_audit_due |= bool(before and self.survey.reads_more_than(before))
-        for role in ("predicted_at", "labeled_at"):
-            if time := getattr(self.reader.schema, role):
-                known_until = min(self.survey.plain_until.get(role, 0), now.timestamp())
-                time.plain_before = max(int(known_until // 60) - self.model.overlap // MINUTE - 1, 0)
+        self.reader.rely_on(self.survey, now)
 
     def _release_slots(self, now: datetime) -> None:
         """Frees the slots of values that have left the lookback, and lets merged values have them."""

@@ -73,7 +73,6 @@ class Ledger:
         self.unsaved: dict[int, bytes] = {}
         self.repaired = 0
         self.newest_label: float | None = None
-        self.met_irregular_time = False
 
     @property
     def complete(self) -> bool:
@@ -181,9 +180,7 @@ class Ledger:
         look = seen.look(reader, lookback, self.by_label, last_look, now)
         self.newest_label = look.newest or self.newest_label
         if look.met_irregular_time:
-            self.met_irregular_time = True
-            time = reader.schema.labeled_at if self.by_label else reader.schema.predicted_at
-            time.plain_before = 0
+            reader.stop_relying_on_plain_times("labeled_at" if self.by_label else "predicted_at")
         return [lookback] if starts_afresh else look.touched, look.seen
 
     def _cells(self, spans: list[Span]) -> Array:

@@ -3,6 +3,7 @@
 import threading
 import weakref
 from collections.abc import Callable, Hashable, Iterable
+from importlib import import_module
 from itertools import chain
 from typing import Any, TypeVar
 
@@ -10,7 +11,6 @@ import numpy as np
 import sqlalchemy as sa
 from tenacity import Retrying, retry_if_exception_type, stop_before_delay, wait_random_exponential
 
-from monitor import watchdog
 from monitor.config.urls import display_name
 from monitor.errors import (
     ConfigError,
@@ -21,10 +21,10 @@ from monitor.errors import (
     first_line,
 )
 from monitor.scoring.counts import Array
-from monitor.source.dialects import connector_for
 from monitor.source.dialects.base import Kind
 from monitor.source.dialects.connector import Connector, Failure
 from monitor.source.limit import ConnectionLimit
+from monitor.watchdog import Watchdog
 
 T = TypeVar("T")
 
@@ -37,7 +37,7 @@ class _Server:
     """What the models on one source share, for as long as any of them reads it."""
 
     def __init__(self, url: sa.URL, connections: int, connect_seconds: float) -> None:
-        connector = connector_for(url)
+        connector: type[Connector] = import_module(f"monitor.source.dialects.{url.get_backend_name()}").CONNECTOR
         try:
             self.connector = connector(url, connections=connections, connect_seconds=connect_seconds)
         except (ImportError, sa.exc.NoSuchModuleError):
@@ -62,13 +62,26 @@ def _server(url: sa.URL, connections: int, connect_seconds: float) -> _Server:
 
 
 class Database:
-    def __init__(self, url: sa.URL, *, timeout: float, connections: int = 1, table: Hashable = None) -> None:
+    def __init__(
+        self,
+        url: sa.URL,
+        *,
+        timeout: float,
+        connections: int = 1,
+        table: Hashable = None,
+        watchdog: Watchdog | None = None,
+    ) -> None:
         """`table` tells this reader's statements from those of models that read something else."""
         self._server = _server(url, connections, min(timeout, _LONGEST_CONNECT_SECONDS))
         self.connector: Connector = self._server.connector
         self.dialect, self.engine = self.connector.dialect, self.connector.engine
         self.name = display_name(url)
         self._timeout, self._table = timeout, table
+        self._watchdog = watchdog or Watchdog()
+
+    def disconnect(self) -> None:
+        """Closes the idle connections. A later statement opens a new one."""
+        self.engine.dispose()
 
     def run(self, work: Callable[[sa.Connection], T]) -> T:
         """Does the work in a short transaction of its own, so that nothing of ours holds up a vacuum or a migration."""
@@ -76,7 +89,7 @@ class Database:
             retry=retry_if_exception_type(SourceConflict),
             wait=wait_random_exponential(0.05, max=5),
             stop=stop_before_delay(self._timeout),
-            sleep=watchdog.pause,
+            sleep=self._watchdog.sleep,
             reraise=True,
         )
         try:
@@ -84,17 +97,18 @@ class Database:
                 with attempt, self._server.limit.turn(self._table, self._timeout):
                     result = self._attempt(work, after_conflict=attempt.retry_state.attempt_number > 1)
         except SourceConflict as error:
+            self._watchdog.raise_if_stopped()
             raise SourceError(
                 f"{self.name}: other work on the database was in the way for {self._timeout:g}s: {error}. "
                 "Look for a long lock there, or raise `timeout`."
             ) from None
         except SourceError as error:
+            self._watchdog.raise_if_stopped()
             raise type(error)(f"{self.name}: {error}") from None
         return result
 
     def _attempt(self, work: Callable[[sa.Connection], T], after_conflict: bool) -> T:
-        if watchdog.stopping.is_set():
-            raise SourceError("stopping")
+        self._watchdog.raise_if_stopped()
         try:
             with self.connector.connect(self._timeout, after_conflict) as connection:
                 return self._transact(connection, work)
@@ -106,7 +120,8 @@ class Database:
 
     def _transact(self, connection: sa.Connection, work: Callable[[sa.Connection], T]) -> T:
         driver = connection.connection.driver_connection
-        with watchdog.deadline(self._timeout + _GRACE_SECONDS, lambda: self.connector.abort(driver)) as aborted:
+        seconds = self._timeout + _GRACE_SECONDS
+        with self._watchdog.deadline(seconds, abort=lambda: self.connector.abort(driver)) as aborted:
             try:
                 self.connector.begin(connection, self._timeout)
                 result = work(connection)

@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,8 +18,10 @@ from monitor.source.ids import Match
 from monitor.source.rows import Scope, labeled_ids, minute_at, rows
 from monitor.source.schema import Schema, is_finite
 from monitor.source.sql import Sql, Template, case, constant
+from monitor.source.survey import Survey, survey
 from monitor.source.values import FIRST_CLASS
-from monitor.times import DAY_MINUTES, Span, minute_of
+from monitor.times import DAY_MINUTES, MINUTE, Span, minute_of
+from monitor.watchdog import Watchdog
 
 Kept = Mapping[int, Sequence[str | None] | None]
 """The segment columns to group by, each with the values that it keeps apart, or None for all."""
@@ -51,22 +52,44 @@ class Arrivals(NamedTuple):
 
 
 class Reader:
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Model, watchdog: Watchdog | None = None) -> None:
         self.model = model
         self.database = Database(
             model.url,
             timeout=model.timeout.total_seconds(),
             connections=model.connections,
             table=model.table or model.query,
+            watchdog=watchdog,
         )
+        self._schema: Schema | None = None
+        self._plain_before: dict[str, int] = {}
 
-    @cached_property
+    @property
     def schema(self) -> Schema:
-        return Schema(self.database, self.model)
+        if self._schema is None:
+            self._schema = Schema(self.database, self.model)
+        return self._schema
 
-    def forget_schema(self) -> None:
-        """The next question looks at the tables' columns and indexes again."""
-        vars(self).pop("schema", None)
+    def survey(self, now: datetime) -> Survey:
+        """Also looks at the tables' columns and indexes again."""
+        self._schema, self._plain_before = None, {}
+        return survey(self.schema, now)
+
+    def rely_on(self, surveyed: Survey, now: datetime) -> None:
+        """Lets statements search more narrowly among the rows whose times a survey found to be plain text."""
+        unsettled = self.model.overlap // MINUTE + 1
+        self._plain_before = {
+            role: max(int(min(seconds, now.timestamp()) // 60) - unsettled, 0)
+            for role, seconds in surveyed.plain_until.items()
+        }
+        self._schema = self.schema.known_plain_before(self._plain_before)
+
+    def stop_relying_on_plain_times(self, role: str) -> None:
+        self._plain_before.pop(role, None)
+        self._schema = self.schema.known_plain_before(self._plain_before)
+
+    def still_relies_on(self, surveyed: Survey) -> bool:
+        return self._plain_before.keys() == surveyed.plain_until.keys()
 
     def can_seek(self, by_label: bool) -> bool:
         """Whether a statement on a span of time reads only that span's rows."""

@@ -1,6 +1,7 @@
 """A table, view or query of the users', with the columns that it turns out to have."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 from uuid import UUID
 
@@ -100,10 +101,9 @@ class Relation:
         column, digits = self.column(name), Digits()
         if column.kind not in TEMPORAL:  # Programs write 0 or -1 for "not yet".
             digits = Digits.of(self.sample(column, Template("coalesce({0}, 1) > 0", column.number())))
-        time = TimeColumn(column, zone, digits)
+        time = self.database.connector.time_column(column, "UTC" if column.kind is Kind.INSTANT else zone, digits)
         probe = time.probe()
-        time.indexed = probe is not None and self._seeks(probe)
-        return time
+        return replace(time, indexed=probe is not None and self._seeks(probe))
 
     def finds(self, id_: Column) -> bool:
         """Whether an index finds rows by this column."""

@@ -1,6 +1,9 @@
 """Resolves a model's settings against the database, once, into expressions that mean the same for every schema."""
 
+from collections.abc import Mapping
+from copy import copy
 from functools import partial
+from typing import Self
 
 import numpy as np
 import sqlalchemy as sa
@@ -47,6 +50,13 @@ class Schema:
             self.weight = Template(_WEIGHT, column(names.weight).number())
         if model.labels:
             self.ids = IdJoin(self.predictions, names.id, self.labels, label_names.id)
+
+    def known_plain_before(self, minutes: Mapping[str, int]) -> Self:
+        """By the role of the column. See `TimeColumn.known_plain_before`."""
+        schema = copy(self)
+        schema.predicted_at = self.predicted_at.known_plain_before(minutes.get("predicted_at", 0))
+        schema.labeled_at = self.labeled_at and self.labeled_at.known_plain_before(minutes.get("labeled_at", 0))
+        return schema
 
     @property
     def notation(self) -> str:
@@ -139,7 +149,7 @@ class Schema:
     def _highest_score(self) -> Sql:
         mixed = len({column.kind for column in self.scores.values()}) > 1
         scores = [column.number(mixed) for column in self.scores.values()]
-        highest = (sa.func.max if self.scores[0].kind is Kind.ANY else sa.func.greatest)(*scores)
+        highest = getattr(sa.func, self.dialect.greatest)(*scores)
         winner = case([(score, FIRST_CLASS + index) for index, score in enumerate(scores)], NO_DECISION, of=highest)
         return case([(sa.and_(*map(is_finite, scores)), winner)], NO_DECISION)
 

@@ -22,7 +22,7 @@ class Survey:
     """Rows, by the role of the column."""
     newest_label: float | None
     plain_until: dict[str, float]
-    """For the roles whose columns hold only plain text times, the newest of them. See `TimeColumn.plain_before`."""
+    """For the roles whose columns hold only plain text times, the newest of them. See `Reader.rely_on`."""
     notation: str
     """See `Schema.notation`."""
 

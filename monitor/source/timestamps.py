@@ -1,22 +1,24 @@
 """Reads a column as time, and finds rows by time in a way that its index can serve."""
 
 from collections.abc import Callable
-from datetime import datetime, timedelta
-from functools import partial
-from typing import NamedTuple
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property, partial
+from typing import NamedTuple, Self
 
 import sqlalchemy as sa
 
 from monitor.source import time_text
-from monitor.source.dialects.base import FLOATING, NUMERIC, TEMPORAL, Kind
+from monitor.source.dialects.base import FLOATING, NUMERIC, TEMPORAL, Dialect, Kind
 from monitor.source.sql import Sql, Template, case
 from monitor.source.time_numbers import EPOCH_UNITS, FIRST_EPOCH, LAST_EPOCH, Digits
-from monitor.source.time_ranges import DAY, Range, number_ranges, on_local_clock, sqlite_ranges
+from monitor.source.time_ranges import DAY, Range, number_ranges, on_local_clock
 from monitor.source.values import Column
 from monitor.times import Span, coarsen_spans
 
 _PROBED_MINUTE = 15_300_000  # In 1999.
 _NANOSECONDS = EPOCH_UNITS[-1]
+_MAY_BE_WHOLE = {Kind.ANY, *NUMERIC} - {*FLOATING}
 _ORS_IN_A_ROW = 100  # SQLite takes an expression 1,000 levels deep, and each OR adds one.
 
 
@@ -34,34 +36,24 @@ class Probe(NamedTuple):
     constant: str
 
 
+@dataclass(frozen=True, eq=False)
 class TimeColumn:
-    def __init__(self, column: Column, zone: str, digits: Digits) -> None:
-        self.column, self.digits, self._dialect = column, digits, column.dialect
-        self._zone = "UTC" if column.kind is Kind.INSTANT else zone
-        self.indexed = False
-        self.plain_before = 0
-        """In SQLite, the minute before which every value is known to be text without an offset of its own."""
-        self.seconds = self._seconds()
-        self.minute = Template(self._dialect.floor, Template("{0} / 60", self.seconds))
-        self._native = column.kind in (Kind.LOCAL_TIME, Kind.INSTANT) and self._zone == "UTC"
-        self.is_real_day: list[Sql] = []
-        """A condition, if the column may hold such days as 2026-03-00, which sort among the real ones."""
-        if self._dialect.is_real_day and column.kind in (Kind.DATE, Kind.LOCAL_TIME):
-            self.is_real_day = [Template(self._dialect.is_real_day, column.sql)]
-        self.bucket = None
-        if self._native and self._dialect.minute_start:
-            minute = partial(Template, self._dialect.integer.format(f"{self._dialect.epoch} / 60"))
-            self.bucket = Bucket(Template(self._dialect.minute_start, column.sql), minute)
+    column: Column
+    zone: str
+    """Of the values that have none of their own."""
+    digits: Digits
+    indexed: bool = False
 
-    def _seconds(self) -> Sql:
-        column, dialect, zone = self.column, self._dialect, self._zone
+    def known_plain_before(self, minute: int) -> Self:
+        """For statements that may rely on no older value being irregular. See `is_irregular`."""
+        return self
+
+    @cached_property
+    def seconds(self) -> Sql:
+        """Since 1970, or NULL."""
+        column, dialect, zone = self.column, self._dialect, self.zone
         if column.kind in TEMPORAL:
             return dialect.to_utc(Template(dialect.epoch, column.sql), zone)
-        if column.kind is Kind.ANY:
-            unusual = case([(column.sql.is_not(None), time_text.any_in_sqlite(dialect, self._sqlite_text(), zone))])
-            return sa.func.coalesce(
-                time_text.usual_in_sqlite(dialect, column.sql, zone), self._since_1970(column.number()), unusual
-            )
         if column.kind not in NUMERIC:
             since_1970 = dialect.let("m_number", column.number(), self._since_1970)
             return sa.func.coalesce(since_1970, time_text.by_patterns(dialect, column.text(), zone))
@@ -71,14 +63,37 @@ class TimeColumn:
         stamp = Template(dialect.text, case([(fits, Template(dialect.integer, column.sql))]))
         return sa.func.coalesce(self._since_1970(column.number()), time_text.by_patterns(dialect, stamp, zone))
 
-    def _sqlite_text(self) -> Sql:
-        return Template("CASE typeof({0}) WHEN 'real' THEN CAST({0} AS INTEGER) ELSE {0} END", self.column.sql)
+    @property
+    def minute(self) -> Sql:
+        return Template(self._dialect.floor, Template("{0} / 60", self.seconds))
+
+    @property
+    def bucket(self) -> Bucket | None:
+        dialect = self._dialect
+        if not (self._is_utc_timestamp and dialect.minute_start):
+            return None
+        minute = partial(Template, dialect.integer.format(f"{dialect.epoch} / 60"))
+        return Bucket(start=Template(dialect.minute_start, self.column.sql), minute=minute)
+
+    @property
+    def is_real_day(self) -> list[Sql]:
+        """A condition, if the column may hold such days as 2026-03-00, which sort among the real ones."""
+        may_be_false = self._dialect.is_real_day and self.column.kind in (Kind.DATE, Kind.LOCAL_TIME)
+        return [Template(self._dialect.is_real_day, self.column.sql)] if may_be_false else []
+
+    @property
+    def _dialect(self) -> Dialect:
+        return self.column.dialect
+
+    @property
+    def _is_utc_timestamp(self) -> bool:
+        return self.column.kind in (Kind.LOCAL_TIME, Kind.INSTANT) and self.zone == "UTC"
 
     def _since_1970(self, number: Sql) -> Sql:
         """Each number says by its size what unit it has."""
         column = self.column
         seconds = {unit: Template("{0} / {1}", number, float(unit)) for unit in EPOCH_UNITS}
-        if column.kind is Kind.ANY or (column.kind in NUMERIC and column.kind not in FLOATING):
+        if column.kind in _MAY_BE_WHOLE:
             # A double would round the last nanoseconds of a minute up into the next.
             whole = Template(self._dialect.integer, column.sql)
             seconds[_NANOSECONDS] = Template("({0} - {0} % 1000) / 1e9", whole)
@@ -93,13 +108,10 @@ class TimeColumn:
         )
 
     def is_after(self, moment: datetime) -> Sql:
-        if self._native:
+        if self._is_utc_timestamp:
             after = Template(f"{{0}} > {self._dialect.moment(moment.timestamp(), self.column.kind)}", self.column.sql)
-            return sa.and_(after, *self.is_real_day)
-        after = Template("{0} > {1}", self.seconds, moment.timestamp())
-        if self.column.kind is Kind.ANY:  # Most rows are days old, which their text shows without being parsed.
-            recent = f"{{0}} >= '{moment - timedelta(days=2):%Y-%m-%d}' OR {{0}} NOT GLOB '????-??-*'"
-            return Template(f"CASE WHEN {recent} THEN {{1}} WHEN {{0}} NOT NULL THEN 0 END", self.column.sql, after)
+        else:
+            after = Template("{0} > {1}", self.seconds, moment.timestamp())
         return sa.and_(after, *self.is_real_day)
 
     def is_unreadable(self) -> Sql:
@@ -110,18 +122,8 @@ class TimeColumn:
         return Template("coalesce({0}, 0) < {1}", self.seconds, DAY)
 
     def is_irregular(self) -> Sql | None:
-        """In SQLite, whether the value sorts elsewhere than the plain text of its local time would."""
-        if self.column.kind is not Kind.ANY:
-            return None
-        offset = "'*[+-]*[1-9]*'" if self._zone == "UTC" else "'*[ZzUuGg+-]*'"
-        plain = "{0} GLOB '????-??-??[ T][0-2]?:??*' AND substr({0}, 12, 2) < '24' OR {0} GLOB '????-??-??'"
-        return Template(
-            "CASE WHEN {0} GLOB '????-??-??[ T][01]?:??:[0-5]?' THEN {1} IS NULL"
-            f" WHEN {plain} THEN substr({{0}}, 17) GLOB {offset} OR substr({{0}}, 17, 2) = ':6' OR {{1}} IS NULL"
-            " ELSE coalesce({0} <> '', 0) END",
-            self.column.sql,
-            self.seconds,
-        )
+        """Where times are kept as text under an index: whether the value sorts elsewhere than its time would."""
+        return None
 
     def probe(self) -> Probe | None:
         ranges = self._ranges([(_PROBED_MINUTE, _PROBED_MINUTE + 1)])
@@ -139,8 +141,7 @@ class TimeColumn:
         most = self._dialect.most_ranges // (1 if self.column.kind in TEMPORAL else 3) if seeks else 1
         fine = coarsen_spans(spans, most)
         ranges = self._ranges(fine)
-        exact = self._native or (self._zone == "UTC" and spans[-1][1] <= self.plain_before)
-        conditions = [] if exact and fine == spans else [minute_among(self.minute, spans)]
+        conditions = [] if self._ranges_are_exact(spans) and fine == spans else [minute_among(self.minute, spans)]
         conditions += self.is_real_day
         table = None
         if len(fine) > 1 and ranges and (table := self._dialect.range_table(ranges, self.column.kind)) is not None:
@@ -155,14 +156,18 @@ class TimeColumn:
         return Template(" OR ".join(f"({run})" for run in runs), self.column.sql)
 
     def _ranges(self, spans: list[Span]) -> list[Range]:
-        """Ranges of stored values that hold every row of the spans. Only in SQLite may they overlap."""
+        """Ranges of stored values that hold every row of the spans."""
         kind = self.column.kind
         if kind in NUMERIC:
-            return number_ranges(spans, self.digits, self._zone, self.digits.stamp_lengths)
+            return number_ranges(spans, self.digits, self.zone, self.digits.stamp_lengths)
         if kind in TEMPORAL:
-            local = on_local_clock(spans, self._zone, step=DAY if kind is Kind.DATE else 1)
+            local = on_local_clock(spans, self.zone, step=DAY if kind is Kind.DATE else 1)
             return [(self._dialect.moment(low, kind), self._dialect.moment(high, kind)) for low, high in local]
-        return sqlite_ranges(spans, self.digits, self._zone, self.plain_before) if kind is Kind.ANY else []
+        return []
+
+    def _ranges_are_exact(self, spans: list[Span]) -> bool:
+        """Whether they hold no other rows."""
+        return self._is_utc_timestamp
 
 
 def minute_among(minute: Sql, spans: list[Span]) -> Sql:

@@ -10,10 +10,10 @@ from typing import Any
 import psutil
 import sqlalchemy as sa
 
-from monitor import watchdog
 from monitor.config.urls import display_name
 from monitor.errors import StoreError, first_line
 from monitor.store.tables import REVISION, VERSION_TABLE
+from monitor.watchdog import Watchdog, abort_postgresql
 
 _TIMEOUT_SECONDS = 60
 _MIGRATION_LOCK = 0x6D6F6E69746F72
@@ -24,12 +24,13 @@ _LOCAL_FILE_SYSTEMS = {
 
 
 class Store:
-    def __init__(self, url: sa.URL, longest_pause: float = 30) -> None:
+    def __init__(self, url: sa.URL, *, longest_pause: float = 30, watchdog: Watchdog | None = None) -> None:
         """A process that pauses inside a transaction loses it, and its locks, after `longest_pause` seconds."""
         self.url, self.name = url, display_name(url)
         self.is_file = url.get_backend_name() == "sqlite"
         self.healthy = True
         self._longest_pause = longest_pause
+        self._watchdog = watchdog or Watchdog()
         options: dict[str, Any] = {"json_serializer": partial(json.dumps, separators=(",", ":"), allow_nan=False)}
         if self.is_file:
             self._engine = sa.create_engine(url, connect_args={"timeout": _TIMEOUT_SECONDS}, max_overflow=-1, **options)
@@ -62,8 +63,8 @@ class Store:
             connection.execute(sa.select(sa.func.set_config("idle_in_transaction_session_timeout", pause, True)))
 
     def _deadline(self, connection: sa.Connection) -> Any:
-        abort = partial(watchdog.abort_postgresql, connection.connection.driver_connection)
-        return nullcontext() if self.is_file else watchdog.deadline(_TIMEOUT_SECONDS, abort)
+        abort = partial(abort_postgresql, connection.connection.driver_connection)
+        return nullcontext() if self.is_file else self._watchdog.deadline(_TIMEOUT_SECONDS, abort)
 
     def upsert(self, connection: sa.Connection, table: sa.Table, rows: Sequence[dict[str, Any]]) -> None:
         from sqlalchemy.dialects import postgresql, sqlite

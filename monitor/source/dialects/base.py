@@ -70,6 +70,7 @@ class Dialect:
     double = "CAST({0} AS DOUBLE)"
     integer = "CAST({0} AS BIGINT)"
     floor = "floor({0})"
+    greatest = "greatest"
     trim = "trim({0})"
     matches = "regexp_matches({0}, {1})"
     strip_pattern = "regexp_replace({0}, {1}, '')"

@@ -9,6 +9,7 @@ from typing import Any, ClassVar
 import sqlalchemy as sa
 
 from monitor.source.dialects.base import Dialect, Kind
+from monitor.source.timestamps import TimeColumn
 
 LOCK_WAIT_SECONDS = 1
 """How long a statement waits for a lock before it gives its connection to another model, and is tried again."""
@@ -42,6 +43,7 @@ class Failure(Enum):
 
 class Connector:
     dialect: ClassVar[Dialect]
+    time_column: ClassVar[type[TimeColumn]] = TimeColumn
     extra: ClassVar[str] = ""
     """The packaging extra that installs the driver, if it is not always installed."""
 

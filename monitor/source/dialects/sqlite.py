@@ -16,6 +16,7 @@ import sqlalchemy as sa
 from monitor.source.dialects.base import Dialect, Kind
 from monitor.source.dialects.connector import Connector, Failure
 from monitor.source.dialects.sqlite_file import LONGEST_COPY_HOLD, USE_WAL, SQLiteFile
+from monitor.source.dialects.sqlite_times import SQLiteTimeColumn
 from monitor.source.sql import Sql, Template, numbers
 
 _FAILURES = {
@@ -28,6 +29,7 @@ class SQLite(Dialect):
     has_indexes = True
     most_ranges = 900
     text = "CAST({0} AS TEXT) COLLATE BINARY"
+    greatest = "max"
     double = "CAST({0} AS REAL)"
     integer = floor = "CAST({0} AS INTEGER)"  # Only ever applied to times, which are positive.
 
@@ -54,6 +56,7 @@ class SQLite(Dialect):
 
 class SQLiteConnector(Connector):
     dialect = SQLite()
+    time_column = SQLiteTimeColumn
 
     def create_engine(self) -> sa.Engine:
         self._file = SQLiteFile(Path(str(self.url.database)))
