@@ -11,14 +11,14 @@ from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
-from tabulate import tabulate
 
-from monitor.alerting.lifecycle import DEGRADED
 from monitor.alerting.replay import replay
-from monitor.alerting.verdicts import labelled_floors
+from monitor.alerting.snapshot import Snapshot
+from monitor.alerting.watches import watches
 from monitor.config.model import Model
-from monitor.scoring.timeline import Postings, Timeline
-from monitor.times import DAY_MINUTES, parse_time
+from monitor.results.alerts import AlertName
+from monitor.scoring.timeline import Changes, Timeline
+from monitor.times import DAY_MINUTES
 
 FLOOR, HEALTHY, START = 0.8, 0.83, 29_000_160
 PAST = 30 * DAY_MINUTES
@@ -74,17 +74,27 @@ def simulate(metric, traffic, days, seed, fall_to=None):
         (minute[late], known[late], waiting, -rows[late]),
     ]
     minute, known, cell, rows = map(np.concatenate, zip(*parts, strict=True))
-    if traffic.segments:  # No simulation has both segments and delays, so each row has just one posting.
-        own = cell + (1 + random.integers(0, traffic.segments, len(cell))) * model.rubric.layout.size
+    if traffic.segments:  # No simulation has both segments and delays, so each row has just one change.
+        own = cell + (1 + random.integers(0, traffic.segments, len(cell))) * model.layout.size
         minute, known, cell, rows = np.tile(minute, 2), np.tile(known, 2), np.concatenate([cell, own]), np.tile(rows, 2)
-    postings = Postings(minute + START, known + START, cell, rows).sorted()
-    timeline = Timeline(model.rubric, 1 + traffic.segments, model.counted_minutes, postings, postings, dated=True)
-    names = {"s": {1 + index: str(index) for index in range(traffic.segments)}}
-    _, (_, plain_labels) = labelled_floors(model)
+    changes = Changes.in_order([Changes(minute + START, known + START, cell, rows)])
+    timeline = Timeline(
+        options=model.scoring,
+        slices=1 + traffic.segments,
+        lookback_minutes=model.counted_minutes,
+        by_window_time=changes,
+        by_prediction_time=changes,
+        has_label_times=True,
+    )
+    names = {"s": {1 + index: str(index) for index in range(traffic.segments)}} if traffic.segments else {}
+    batches = timeline.batches((START + np.arange(PAST, minutes)) * 60.0)
+    _, plain = watches(model)
     by_rule = {rule: [] for rule in RULES}
-    for incident in replay(model, timeline, names, (START + np.arange(PAST, minutes)) * 60.0):
-        is_plain = incident["labels"]["floor"] == plain_labels["floor"]
-        by_rule["plain" if is_plain else "critical" if incident["name"] == DEGRADED else "warning"].append(incident)
+    for incident in replay(model, (Snapshot(model, one, times=one.times, segments=names) for one in batches)):
+        if incident.name is AlertName.DEGRADED:
+            by_rule["critical"].append(incident)
+        elif incident.name is AlertName.BELOW_FLOOR:
+            by_rule["plain" if incident.labels.floor == plain.labels.floor else "warning"].append(incident)
     return by_rule
 
 
@@ -97,10 +107,10 @@ def hours_to_see(metric, traffic, fall_to, days, seed):
     """For each of RULES. Infinite if it didn't fire within `days`. With segments, it follows one value."""
     hours = []
     for rule, incidents in simulate(metric, traffic, days, seed, fall_to).items():
-        incidents = [one for one in incidents if one["labels"].get("value", "0") == "0"]
+        incidents = [one for one in incidents if one.labels.value in (None, "0")]
         if rule != "critical" and fall_to <= 0.7:  # After so deep a fall, a warning that resolves had fired by chance.
-            incidents = [one for one in incidents if not one["resolved_at"]]
-        first = min((parse_time(one["fired_at"]).timestamp() for one in incidents), default=np.inf)
+            incidents = [one for one in incidents if not one.resolved_at]
+        first = min((one.fired_at.timestamp() for one in incidents), default=np.inf)
         hours.append((first / 60 - START - PAST) / 60)
     return hours
 
@@ -170,7 +180,10 @@ def main():
                 for name, cells in table.items()
                 if cells[0]
             ]
-            print(tabulate(rows, [f"{title}: {' / '.join(RULES)}", *options.metrics], "github"), end="\n\n", flush=True)
+            header = [f"{title}: {' / '.join(RULES)}", *options.metrics]
+            for row in (header, ["---"] * len(header), *rows):  # As Markdown, for docs/alerts.md.
+                print(f"| {' | '.join(row)} |")
+            print(flush=True)
 
 
 if __name__ == "__main__":

@@ -24,9 +24,11 @@ from statistics import mean, median
 import monitor
 from benchmarks import rivals, service
 from benchmarks.loads import Load, fill, traffic
+from monitor.results.documents import status_json
+from monitor.results.windows import Record
 from monitor.store.database import Store
-from monitor.store.history import history_row, prune, record_history
-from monitor.store.status import read_status
+from monitor.store.history import prune, record_history
+from monitor.store.status import read_reports
 from monitor.worker import Worker
 from tests.support import servers
 from tests.support.processes import MONITOR
@@ -105,14 +107,14 @@ def run_cycles(project, load, now, count, **changes):
     """The daemon's whole job for each cycle, gauges and store included. Returns their seconds and the last status."""
     settings = project.settings()
     store, seconds = Store(settings.store).open(), []
-    worker = Worker(settings, settings.models["m"].varied(**changes), store)
-    worker.run(now)
+    worker = Worker(settings.models["m"].varied(**changes), store)
+    worker.run(settings, now)
     for minute in range(1, count + 1):
         traffic(project.source, load, now + timedelta(minutes=minute))
         began = time.perf_counter()
-        worker.run(now + timedelta(minutes=minute))
+        worker.run(settings, now + timedelta(minutes=minute))
         seconds.append(time.perf_counter() - began)
-    status = read_status(store, ["m"], now)["models"]["m"]
+    status = status_json(read_reports(store, ["m"], now)["m"].status)
     store.close()
     return seconds, status
 
@@ -164,16 +166,23 @@ def touch_every_bucket(project, shrink):
 def a_year_of_history(name, project, now):
     """Adds what a year of cycles would have left. Before the last two weeks, only what thinning keeps is written."""
     store = Store(project.settings().store).open()
-    windows = read_status(store, ["m"], now)["models"]["m"]["windows"]
+    windows = read_reports(store, ["m"], now)["m"].status.evaluation.windows
     for day in range(365, 0, -1):
         times = [now - timedelta(days=day, minutes=minute) for minute in range(0, 1440, 1 if day <= 14 else 60)]
         with store.transaction() as connection:
-            rows = [
-                history_row("m", at, window, 0.5, at.minute == now.minute, entry)
-                for at in times
-                for window, entry in windows.items()
-            ]
-            record_history(store, connection, rows)
+            for at in times:
+                records = [
+                    Record(
+                        evaluated_at=at,
+                        window=name,
+                        threshold=0.5,
+                        start=one.start,
+                        end=one.end,
+                        result=one.whole_model,
+                    )
+                    for name, one in windows.items()
+                ]
+                record_history(store, connection, "m", records, landmark=at.minute == now.minute)
         prune(store, times[0], timedelta(days=400))
     store.close()
     report(

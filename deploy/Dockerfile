@@ -1,6 +1,6 @@
 # From the repository's root: docker build -f deploy/Dockerfile -t classifier-monitor .
 FROM python:3.13-slim AS build
-# Such as "trino,duckdb".
+# Such as "trino,clickhouse".
 ARG EXTRAS=""
 WORKDIR /src
 COPY pyproject.toml README.md ./

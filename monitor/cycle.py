@@ -2,33 +2,36 @@
 
 import logging
 import time
-import uuid
-from collections.abc import Callable, Collection
-from datetime import UTC, datetime
-from typing import Any
+from collections.abc import Callable, Iterable
+from datetime import datetime
 
 import sqlalchemy as sa
+from msgspec.structs import replace
 
-from monitor.alerting.findings import Judge
-from monitor.alerting.lifecycle import Alert, advance
-from monitor.alerting.verdicts import SegmentNames, labelled_floors
+from monitor.alerting.judge import Judge
+from monitor.alerting.lifecycle import advance
+from monitor.config.fingerprint import fingerprint, has_fingerprint
 from monitor.config.model import Model
 from monitor.config.settings import Settings
-from monitor.counting.books import Books
-from monitor.counting.results import Results
+from monitor.counting.analyses import Analyses
+from monitor.counting.model_counts import ModelCounts, OnProgress
+from monitor.counting.windows import CycleResults
 from monitor.errors import SourceError
-from monitor.notify.courier import address
-from monitor.notify.messages import Subject, compose
+from monitor.notify.routing import outgoing
+from monitor.results.alerts import Alert
+from monitor.results.documents import status_json
+from monitor.results.status import Evaluation, ModelStatus
+from monitor.results.windows import Record
+from monitor.source.reader import Reader
+from monitor.state import Landmark, SavedState
 from monitor.store.database import Store
-from monitor.store.history import history_row, prune, record_history, record_incidents
-from monitor.store.outbox import enqueue, forward_strays
-from monitor.store.states import Claim, stored_models
+from monitor.store.history import record_history, record_incidents
+from monitor.store.outbox import enqueue
+from monitor.store.states import Claim
 from monitor.times import format_time
 from monitor.watchdog import Watchdog
 
 log = logging.getLogger(__name__)
-
-OnProgress = Callable[[float], None]
 
 
 class Cycles:
@@ -37,34 +40,29 @@ class Cycles:
     After any exception but SourceError it is ahead of the store, and must be thrown away.
     """
 
-    def __init__(
-        self, settings: Settings, model: Model, store: Store | None, *, watchdog: Watchdog | None = None
-    ) -> None:
-        self.settings, self.model = settings, model
-        self._claim = Claim(store, model.name) if store else None
-        state, self.status, analyses = self._claim.saved if self._claim else ({}, {}, {})
-        self.alerts: list[Alert] = self.status.get("alerts", [])
-        self.queued_messages = 0
-        self._state: dict[str, Any] = {"cycle_at": 0, "failures": 0, "told_at": {}, "landmark": None, **state}
-        self._state.setdefault("incident", f"classifier-monitor-{uuid.uuid4().hex[:16]}")
-        self._judge = Judge(model)
-        self._fingerprint = model.fingerprint
-        if self._claim and state.get("fingerprint") == self._fingerprint:
-            self.books = Books(model, state["books"], analyses, watchdog=watchdog)
-            for axis, ledger in self.books.ledgers.items():
-                for minute, packed in self._claim.buckets(axis):
-                    ledger.tally.load(minute, packed)
+    def __init__(self, model: Model, store: Store | None = None, *, watchdog: Watchdog | None = None) -> None:
+        self.model, self._judge, self._fingerprint = model, Judge(model), fingerprint(model)
+        self._claim = claim = Claim(store, model.name) if store else None
+        self._state = state = SavedState.from_json(claim.state) if claim else SavedState()
+        self.status = claim.status if claim else ModelStatus()
+        self.queued_messages = self.audit_repairs = 0
+        """By the last cycle."""
+        reader = Reader(model, watchdog)
+        if claim and has_fingerprint(model, state.fingerprint):
+            self.counts = ModelCounts(reader, state.counts, claim.buckets)
+            self.analyses = Analyses(claim.analyses, state.analyses)
         else:
-            self.books = Books(model, watchdog=watchdog)
-            if state:
+            self.counts, self.analyses = ModelCounts(reader), Analyses()
+            if state.fingerprint:
                 log.info("%s: %s", model.name, self._why_rebuilding())
+        self._stored_analyses = self.analyses.by_window
 
     @property
-    def last_cycle_at(self) -> datetime:
-        return datetime.fromtimestamp(self._state["cycle_at"], UTC)
+    def last_cycle_at(self) -> datetime | None:
+        return self._state.cycle_at
 
-    def run(self, now: datetime, on_progress: OnProgress = lambda share: None) -> None:
-        """Updates `status` and `alerts`. A source that can't be read is recorded, and then raised."""
+    def run(self, settings: Settings, now: datetime, on_progress: OnProgress = lambda share: None) -> Evaluation:
+        """Also updates `status`. A source that can't be read is recorded, and then raised."""
         began = time.monotonic()
 
         def on_chunk(share: float) -> None:
@@ -72,137 +70,99 @@ class Cycles:
             on_progress(share)
 
         try:
-            self.books.update(now, on_chunk)
-            self.books.analyse(now)
+            self.audit_repairs = self.counts.update(now, on_chunk)
         except SourceError as error:
-            self._record_failure(error, now)
+            self._record_failure(settings, error, now)
             raise
-        results = Results(self.books, now)
-        status = self._describe(results, now)
-        self.alerts, changes = advance(self.model.name, self.alerts, self._judge.findings(results, now), now)
-        self._state["failures"] = 0
-        self.status = status | {"cycle_seconds": round(time.monotonic() - began, 4), "alerts": self.alerts}
-        self._conclude(changes, self._history(now), now)
+        self.analyses.refresh(self.counts, now)
+        results = CycleResults(self.counts, now, self.analyses)
+        judgement = self._judge.judge(results.snapshot)
+        alerts, changes = advance(self.model.name, self.status.alerts, judgement.findings, now)
+        floors = tuple(floor.status() for floor in judgement.floors)
+        evaluation = results.evaluation(floors=floors, cycle_seconds=time.monotonic() - began)
+        self.status = ModelStatus(evaluation=evaluation, alerts=alerts)
+        self._state = replace(self._state, failures=0, landmark=_landmark(self._state.landmark, evaluation))
+        self._conclude(settings, changes, now, records=list(_records(evaluation)))
+        return evaluation
 
-    def _record_failure(self, error: SourceError, now: datetime) -> None:
-        self._state["failures"] += 1
-        # Slots are lost in a rebuild, but an alert's segment can't be said to have gone while nothing can be read.
-        segments: SegmentNames = {segment: {} for segment in self.model.segments} | _alerted_values(self.alerts)
-        findings = self._judge.findings_without_source(segments, self._state["failures"], str(error))
-        self.alerts, changes = advance(self.model.name, self.alerts, findings, now)
-        self.status = self.status | {"error": str(error), "alerts": self.alerts}
-        self._conclude(changes, [], now)
+    def _record_failure(self, settings: Settings, error: SourceError, now: datetime) -> None:
+        self.analyses.distrust()
+        self._state = replace(self._state, failures=self._state.failures + 1)
+        findings = self._judge.without_source(self.status.alerts, failures=self._state.failures, error=str(error))
+        alerts, changes = advance(self.model.name, self.status.alerts, findings, now)
+        self.status = replace(self.status, error=str(error), alerts=alerts)
+        self._conclude(settings, changes, now, records=[])
 
-    def _describe(self, results: Results, now: datetime) -> dict[str, Any]:
-        model, books = self.model, self.books
-        return {
-            "evaluated_at": format_time(now.replace(microsecond=0)),
-            "interval_seconds": model.interval.total_seconds(),
-            "error": None,
-            "threshold": model.threshold_at(now),
-            "newest_label_age_seconds": books.newest_label and round(now.timestamp() - books.newest_label, 3),
-            "unreadable_times": books.survey.unreadable if books.survey else {},
-            "notices": results.notices(),
-            "main_window": model.main_window,
-            "floors": [
-                {"labels": labels, "min": floor.min, "max": floor.max} for floor, labels in labelled_floors(model)
-            ],
-            "windows": {window: results.window(window) for window in model.windows},
-        }
-
-    def _history(self, now: datetime) -> list[dict[str, Any]]:
-        threshold = self.status["threshold"]
-        period = [int(now.timestamp() // 3600), threshold]
-        if period != (self._state["landmark"] or [])[:2]:
-            self._state["landmark"] = [*period, self.status["evaluated_at"]]
-        landmark = self._state["landmark"][2] == self.status["evaluated_at"]
-        windows = self.status["windows"].items()
-        return [history_row(self.model.name, now, window, threshold, landmark, entry) for window, entry in windows]
-
-    def _conclude(self, changes: list[Alert], history: list[dict[str, Any]], now: datetime) -> None:
-        if not self._claim:
+    def _conclude(
+        self, settings: Settings, changes: tuple[Alert, ...], now: datetime, *, records: list[Record]
+    ) -> None:
+        if not (claim := self._claim):
             return
-        store = self._claim.store
-        subject = _subject(self.model.name, self._state)
-        composed = compose(self.settings, subject, self.alerts, changes, self._state["told_at"], now)
-        messages = [addressed for receiver, message in composed for addressed in address(receiver, message)]
-        self._state["told_at"] |= {one.receiver: now.timestamp() for one in messages}
-        if not any(alert["state"] == "firing" for alert in self.alerts):
-            self._state.pop("open_incident", None)
-        self._state["cycle_at"] = now.timestamp()
+        name, landmark = self.model.name, self._state.landmark
+        messages, told = outgoing(settings, name, self._state.told, active=self.status.alerts, changes=changes, now=now)
+        self._state = replace(self._state, told=told, cycle_at=now)
+        is_landmark = landmark is not None and landmark.at == now.replace(microsecond=0)
 
-        def write(connection: sa.Connection) -> None:
-            record_history(store, connection, history)
-            record_incidents(store, connection, changes)
-            enqueue(connection, messages, self.settings.receiver_keys, now)
+        def write_results(connection: sa.Connection) -> None:
+            claim.write_status(connection, status_json(self.status))
+            record_history(claim.store, connection, name, records, landmark=is_landmark)
+            record_incidents(claim.store, connection, changes)
+            enqueue(connection, messages, settings.receiver_keys, now)
 
-        self._commit(write, status=self.status)
+        self._commit(write_results)
         self.queued_messages = len(messages)
         for alert in changes:
-            level = logging.WARNING if alert["state"] == "firing" else logging.INFO
-            log.log(level, "%s: %s %s: %s", self.model.name, alert["name"], alert["state"], alert["summary"])
+            level = logging.WARNING if alert.is_firing else logging.INFO
+            log.log(level, "%s: %s %s: %s", name, alert.name, alert.state, alert.summary)
 
-    def _commit(self, also: Callable[[sa.Connection], None] = lambda connection: None, **columns: Any) -> None:
+    def _commit(self, also: Callable[[sa.Connection], None] = lambda connection: None) -> None:
         """Counts and the record of how far they reach are saved together, so a crash loses work and nothing else."""
-        books = self.books
-        if self._claim:
-            self._state |= {
-                "fingerprint": self._fingerprint,
-                "books": books.to_json(),
-                "threshold": self.model.single_threshold,
-            }
-            with self._claim.writing(state=self._state, **columns) as connection:
-                if books.wiped:
-                    self._claim.wipe(connection)
-                for axis, ledger in books.ledgers.items():
-                    self._claim.write_buckets(connection, axis, ledger.unsaved)
-                if books.analyses_changed:
-                    self._claim.write_analyses(connection, books.analyses)
-                also(connection)
-        books.mark_saved()
+        unsaved = self.counts.take_unsaved()
+        if not (claim := self._claim):
+            return
+        self._state = replace(
+            self._state,
+            fingerprint=self._fingerprint,
+            threshold=self.model.single_threshold,
+            counts=unsaved.counts,
+            analyses=self.analyses.times,
+        )
+        with claim.writing(self._state.to_json()) as connection:
+            if unsaved.replaces_all:
+                claim.wipe(connection)
+            for axis, buckets in unsaved.buckets.items():
+                claim.write_buckets(connection, axis, buckets)
+            if unsaved.replaces_all or self.analyses.by_window != self._stored_analyses:
+                claim.write_analyses(connection, self.analyses.by_window)
+            also(connection)
+        self._stored_analyses = self.analyses.by_window
 
     def _why_rebuilding(self) -> str:
-        before, after = self._state.get("threshold"), self.model.single_threshold
-        if None in (before, after) or before == after:
+        before, after, cycle_at = self._state.threshold, self.model.single_threshold, self._state.cycle_at
+        if before is None or after is None or before == after or cycle_at is None:
             return "a setting that defines the counts has changed, so they are being rebuilt. History stays."
-        when = format_time(self.last_cycle_at.replace(microsecond=0))
+        when = format_time(cycle_at.replace(microsecond=0))
         return (
             f"the threshold changed from {before} to {after}, and all rows are being recounted at {after}. If that was "
             f"a deployment, give its time instead: threshold: [{{value: {before}}}, {{value: {after}, from: {when}}}]"
         )
 
 
-def _subject(name: str, state: dict[str, Any]) -> Subject:
-    """The key is random, so no two deployments share one. An incident from store format 0001 keeps its own."""
-    return Subject(name, state.get("open_incident") or state.get("incident", ""))
+def _landmark(last: Landmark | None, evaluation: Evaluation) -> Landmark:
+    hour, threshold = int(evaluation.at.timestamp() // 3600), evaluation.threshold
+    return (
+        last if last and (last.hour, last.threshold) == (hour, threshold) else Landmark(hour, threshold, evaluation.at)
+    )
 
 
-def tidy(settings: Settings, store: Store, configured: Collection[str], now: datetime) -> None:
-    """The work on the store that belongs to no model's cycle."""
-    for name in stored_models(store) - set(configured):
-        _retire(settings, store, name, now)
-    prune(store, now, settings.retention)
-    if strays := forward_strays(store, settings.notify, now):
-        log.warning("%d messages wait for receivers that have left the config. They are kept for a week.", strays)
-
-
-def _retire(settings: Settings, store: Store, name: str, now: datetime) -> None:
-    """Ends the alerts of a model that has left the config, and deletes its counts. Its history stays."""
-    claim = Claim(store, name)
-    _, changes = advance(name, claim.saved.status.get("alerts", []), [], now)
-    state = claim.saved.state
-    composed = compose(settings, _subject(name, state), [], changes, state.get("told_at", {}), now)
-    messages = [addressed for receiver, message in composed for addressed in address(receiver, message)]
-    with claim.writing(state=sa.null(), status=sa.null()) as connection:
-        claim.wipe(connection)
-        record_incidents(store, connection, changes)
-        enqueue(connection, messages, settings.receiver_keys, now)
-    log.info("%s: no longer in the config, so its alerts have ended and its counts are deleted", name)
-
-
-def _alerted_values(alerts: list[Alert]) -> dict[str, dict[int, str]]:
-    found: dict[str, dict[int, str]] = {}
-    for segment, value in {(a["labels"]["segment"], a["labels"]["value"]) for a in alerts if "value" in a["labels"]}:
-        values = found.setdefault(segment, {})
-        values[len(values)] = value
-    return found
+def _records(evaluation: Evaluation) -> Iterable[Record]:
+    for name, window in evaluation.windows.items():
+        yield Record(
+            evaluated_at=evaluation.at,
+            window=name,
+            threshold=evaluation.threshold,
+            start=window.start,
+            end=window.end,
+            result=window.whole_model,
+            curves_at=window.curves_at,
+        )

@@ -21,16 +21,18 @@ from prometheus_client import PROCESS_COLLECTOR, generate_latest
 
 from monitor.config.load import load
 from monitor.config.settings import MAX_MODELS, Settings
-from monitor.cycle import tidy
 from monitor.errors import ConfigError, MonitorError, StoreError
 from monitor.logs import Fault
 from monitor.notify.courier import Courier
+from monitor.results.alerts import Alert
 from monitor.store.database import Store
 from monitor.store.outbox import forward_strays
 from monitor.store.ownership import Ownership
 from monitor.store.tenancy import Outline, occupy
+from monitor.tidy import tidy
 from monitor.watchdog import Watchdog
-from monitor.web.gauges import Families, join
+from monitor.web import gauges
+from monitor.web.exposition import Exposition, join
 from monitor.web.server import Server
 from monitor.worker import Worker
 
@@ -159,13 +161,9 @@ class Daemon:
         for name in self.workers.keys() - kept.keys():
             self._scheduler.remove_job(f"model {name}")
         new = {
-            name: Worker(settings, model, self.store, watchdog=self._watchdog)
-            for name, model in mine.items()
-            if name not in kept
+            name: Worker(model, self.store, watchdog=self._watchdog) for name, model in mine.items() if name not in kept
         }
         self.workers = kept | new
-        for worker in kept.values():
-            worker.settings = settings
         for turn, (name, worker) in enumerate(new.items()):
             delay = turn * min(worker.model.interval / len(new), _LONGEST_STAGGER)
             self._schedule(f"model {name}", partial(self._cycle, worker), worker.model.interval, delay)
@@ -173,7 +171,7 @@ class Daemon:
     def _cycle(self, worker: Worker) -> None:
         # One that holds a claim may go on while unsure: if the model has moved, its write is refused.
         if worker.holds_claim or self._ownership.is_sure:
-            has_news = worker.run(datetime.now(UTC), partial(self._on_progress, worker.model.name))
+            has_news = worker.run(self.settings, datetime.now(UTC), partial(self._on_progress, worker.model.name))
             self._on_progress(worker.model.name, 1)
             for courier in self._couriers.values() if has_news else ():
                 courier.wake()
@@ -192,7 +190,7 @@ class Daemon:
             except MonitorError as error:
                 log.error("could not prune the store: %s", error)
 
-    def _alerts(self) -> dict[str, list[dict[str, Any]]]:
+    def _alerts(self) -> dict[str, tuple[Alert, ...]]:
         return {name: worker.alerts for name, worker in self.workers.items()}
 
     def _shut_down(self) -> None:
@@ -224,27 +222,20 @@ class Daemon:
         return self._has_been_ready and self.store.healthy
 
     def scrape(self) -> bytes:
-        families = Families()
-        families.add(
-            "monitor_store_up", "0 since the store last failed, until it is written again.", {}, self.store.healthy
-        )
-        families.add(
-            "monitor_config_last_reload_successful", "0 while a refused config waits.", {}, self._config_is_good
-        )
-        families.add("monitor_replicas", "Daemons that share the store.", {}, self._ownership.replicas)
+        health = Exposition()
+        health.add(gauges.STORE_UP, {}, self.store.healthy)
+        health.add(gauges.CONFIG_IS_GOOD, {}, self._config_is_good)
+        health.add(gauges.REPLICAS, {}, self._ownership.replicas)
         for courier in self._couriers.values():
             labels = {"receiver": courier.receiver.name}
             age = (datetime.now(UTC) - courier.oldest_at).total_seconds() if courier.oldest_at else 0
-            families.add("monitor_notifications_waiting", "Messages in the outbox.", labels, courier.waiting)
-            families.add("monitor_notification_wait_seconds", "The age of the oldest of them.", labels, age)
-            help_ = "Messages of the last week that the receiver will never accept."
-            families.add("monitor_notifications_rejected", help_, labels, courier.rejected)
-            for result, total in (("success", courier.delivered), ("failure", courier.failed)):
-                families.add(
-                    "monitor_notifications_total", "Attempts to deliver.", labels | {"result": result}, total, "counter"
-                )
+            health.add(gauges.NOTIFICATIONS_WAITING, labels, courier.waiting)
+            health.add(gauges.NOTIFICATION_WAIT, labels, age)
+            health.add(gauges.NOTIFICATIONS_REJECTED, labels, courier.rejected)
+            health.add(gauges.NOTIFICATIONS, labels | {"result": "success"}, courier.delivered)
+            health.add(gauges.NOTIFICATIONS, labels | {"result": "failure"}, courier.failed)
         parts = [part for worker in self.workers.values() for part in worker.gauges()]
-        return join([*parts, families.render()]) + generate_latest(PROCESS_COLLECTOR)
+        return join([*parts, health.render()]) + generate_latest(PROCESS_COLLECTOR)
 
 
 def _same(worker: Worker, settings: Settings) -> bool:

@@ -15,6 +15,8 @@ def suggest(word: str, choices: Iterable[str]) -> str:
 
 def printable(text: str) -> str:
     """Text from users' data with line breaks and control characters spelt out."""
+    if text.isprintable():
+        return text
     return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
 
 

@@ -53,8 +53,8 @@ def format_time(moment: datetime) -> str:
     return moment.astimezone(UTC).isoformat().replace("+00:00", "Z")
 
 
-def readable_time(stamp: str) -> str:
-    return f"{parse_time(stamp):%Y-%m-%d %H:%M} UTC"
+def readable_time(moment: datetime) -> str:
+    return f"{moment.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
 
 
 def minute_of(moment: datetime) -> int:
@@ -74,6 +74,10 @@ def merge_spans(spans: list[Span]) -> list[Span]:
         else:
             merged.append((start, end))
     return merged
+
+
+def minutes_in(spans: Iterable[Span]) -> int:
+    return sum(end - start for start, end in spans)
 
 
 def spans_of(minutes: Iterable[int]) -> list[Span]:

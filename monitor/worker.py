@@ -2,42 +2,51 @@
 
 import logging
 import time
+from collections import Counter
 from datetime import datetime
 
-from monitor.alerting.lifecycle import Alert
 from monitor.config.model import Model
 from monitor.config.settings import Settings
-from monitor.cycle import Cycles, OnProgress
+from monitor.counting.model_counts import OnProgress
+from monitor.cycle import Cycles
 from monitor.errors import Interrupted, MonitorError, SourceError
 from monitor.logs import Fault
+from monitor.results.alerts import Alert
+from monitor.results.status import FRESH_FOR_INTERVALS, Evaluation
 from monitor.store.database import Store
 from monitor.store.states import Superseded
-from monitor.store.status import FRESH_FOR_INTERVALS
-from monitor.times import parse_time
 from monitor.watchdog import Watchdog
-from monitor.web.gauges import Families, Rendered, alert_gauges, result_gauges
+from monitor.web import gauges
+from monitor.web.exposition import Exposition, Rendered
+from monitor.web.result_gauges import alert_gauges, result_gauges
 
 log = logging.getLogger(__name__)
 
+_CYCLE_RESULTS = ("success", "failure", "skipped")
+
 
 class Worker:
-    def __init__(self, settings: Settings, model: Model, store: Store, *, watchdog: Watchdog | None = None) -> None:
-        self._watchdog = watchdog
-        self.settings, self.model, self._store = settings, model, store
-        self.alerts: list[Alert] = []
-        self._knows_alerts = False
+    def __init__(self, model: Model, store: Store, *, watchdog: Watchdog | None = None) -> None:
+        self.model, self._store, self._watchdog = model, store, watchdog
         self.has_tried = False
+        self._alerts: tuple[Alert, ...] | None = None
+        """None until they are loaded."""
         self._cycles: Cycles | None = None
         self._fault = Fault(model.name)
         self._source_up: bool | None = None
         self._last_success: float | None = None
         self._seconds: float | None = None
         self._backfilled = 0.0
-        self._totals = {"success": 0, "failure": 0, "skipped": 0}
-        self._repaired = 0
+        self._totals: Counter[str] = Counter()
+        self._audit_repairs = 0
         self._results: tuple[Rendered, float] = ({}, 0)
+        """With the monotonic time until which they are fresh."""
         self._health: Rendered = {}
         self._publish_health()
+
+    @property
+    def alerts(self) -> tuple[Alert, ...]:
+        return self._alerts or ()
 
     @property
     def holds_claim(self) -> bool:
@@ -51,7 +60,7 @@ class Worker:
         self._totals["skipped"] += 1
         self._publish_health()
 
-    def run(self, now: datetime, on_progress: OnProgress = lambda share: None) -> bool:
+    def run(self, settings: Settings, now: datetime, on_progress: OnProgress = lambda share: None) -> bool:
         """One cycle. Tells whether it may have left messages in the outbox."""
         began = time.monotonic()
 
@@ -61,64 +70,57 @@ class Worker:
             on_progress(share)
 
         try:
-            cycles = self._resume()
-            cycles.run(now, on_chunk)
+            cycles = self._cycles or self._resume()
+            evaluation = cycles.run(settings, now, on_chunk)
         except Superseded as error:
             log.info("%s", error)
-            self._cycles, self.alerts, self._knows_alerts, self._results = None, [], False, ({}, 0)
+            self._cycles, self._alerts, self._results = None, None, ({}, 0)
         except Interrupted:
             return False
         except Exception as error:
             self._note_failure(error)
         else:
-            self._note_success(cycles, began)
+            self._last_success = now.timestamp()
+            self._note_success(cycles, evaluation, began=began)
         self.has_tried = True
         self._publish_health()
         return bool(self._cycles and self._cycles.queued_messages)
 
     def _resume(self) -> Cycles:
-        if self._cycles is None:
-            self._cycles = Cycles(self.settings, self.model, self._store, watchdog=self._watchdog)
-            self.alerts, self._knows_alerts = self._cycles.alerts, True
-            if evaluated_at := self._cycles.status.get("evaluated_at"):
-                self._last_success = parse_time(evaluated_at).timestamp()
-            self._publish_health()
-        self._cycles.settings = self.settings
+        self._cycles = Cycles(self.model, self._store, watchdog=self._watchdog)
+        status = self._cycles.status
+        self._alerts = status.alerts
+        if status.evaluation:
+            self._last_success = status.evaluation.at.timestamp()
+        self._publish_health()
         return self._cycles
 
-    def _note_success(self, cycles: Cycles, began: float) -> None:
-        self.alerts = cycles.alerts  # At once, or a resend could fire again what the outbox has just resolved.
+    def _note_success(self, cycles: Cycles, evaluation: Evaluation, *, began: float) -> None:
+        self._alerts = cycles.status.alerts  # At once, or a resend could fire again what the outbox has just resolved.
         # The results are as of the cycle's start, so that is when they begin to age.
         fresh_until = began + FRESH_FOR_INTERVALS * self.model.interval.total_seconds()
-        self._results = (result_gauges(self.model.name, cycles.status), fresh_until)
-        self._source_up, self._backfilled = True, 1
-        self._last_success, self._seconds = cycles.last_cycle_at.timestamp(), time.monotonic() - began
+        self._results = (result_gauges(self.model.name, evaluation), fresh_until)
+        self._source_up, self._backfilled, self._seconds = True, 1, time.monotonic() - began
         self._totals["success"] += 1
-        for ledger in cycles.books.ledgers.values():
-            self._repaired, ledger.repaired = self._repaired + ledger.repaired, 0
+        self._audit_repairs += cycles.audit_repairs
         self._fault.clear()
 
     def _note_failure(self, error: Exception) -> None:
         self._totals["failure"] += 1
         self._fault.report(error, traceback=not isinstance(error, MonitorError))
         if isinstance(error, SourceError) and self._cycles:
-            self.alerts, self._source_up = self._cycles.alerts, False
+            self._alerts, self._source_up = self._cycles.status.alerts, False
         else:
             self._cycles = None
 
     def _publish_health(self) -> None:
-        families, labels = Families(), {"model": self.model.name}
-        for name, help_, value in (
-            ("source_up", "1 if the last cycle could read the source.", self._source_up),
-            ("last_success_timestamp_seconds", "The time of the last cycle that gave results.", self._last_success),
-            ("cycle_duration_seconds", "How long that cycle took.", self._seconds),
-            ("interval_seconds", "The time between cycles.", self.model.interval.total_seconds()),
-            ("backfill_progress_ratio", "The share of the lookback that is counted.", self._backfilled),
-        ):
-            families.add(f"monitor_{name}", help_, labels, value)
-        for result, total in self._totals.items():
-            help_ = "Cycles by result. One is skipped while the one before it still runs."
-            families.add("monitor_cycles_total", help_, labels | {"result": result}, total, "counter")
-        help_ = "One-minute buckets that only the audit found to have changed."
-        families.add("monitor_audit_repairs_total", help_, labels, self._repaired, "counter")
-        self._health = families.render() | (alert_gauges(self.model.name, self.alerts) if self._knows_alerts else {})
+        health, labels = Exposition(), {"model": self.model.name}
+        health.add(gauges.SOURCE_UP, labels, self._source_up)
+        health.add(gauges.LAST_SUCCESS, labels, self._last_success)
+        health.add(gauges.CYCLE_DURATION, labels, self._seconds)
+        health.add(gauges.INTERVAL, labels, self.model.interval.total_seconds())
+        health.add(gauges.BACKFILL_PROGRESS, labels, self._backfilled)
+        for result in _CYCLE_RESULTS:
+            health.add(gauges.CYCLES, labels | {"result": result}, self._totals[result])
+        health.add(gauges.AUDIT_REPAIRS, labels, self._audit_repairs)
+        self._health = health.render() | ({} if self._alerts is None else alert_gauges(self.model.name, self._alerts))

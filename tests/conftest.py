@@ -3,6 +3,7 @@ from importlib.util import find_spec
 
 import pytest
 
+from monitor.counting import tracker
 from tests.support import servers
 from tests.support.network import Inbox
 from tests.support.processes import NotInstalled
@@ -62,7 +63,6 @@ def project_on(request, tmp_path):
         if engine == "sqlite":
             return Project(tmp_path)
         if engine == "duckdb":
-            _need("duckdb_sqlalchemy", "'.[duckdb]'")
             return Project(tmp_path, f"duckdb:///{tmp_path / 'source.duckdb'}")
         return Project(tmp_path, request.getfixturevalue(engine).new_database())
 
@@ -79,3 +79,9 @@ def anywhere(request, project_on):
 def inbox():
     with Inbox() as server:
         yield server
+
+
+@pytest.fixture
+def no_cheap_audit(monkeypatch):
+    """Else a table as small as a test's would be audited whole in every cycle."""
+    monkeypatch.setattr(tracker, "CHEAP_ROWS", 0)

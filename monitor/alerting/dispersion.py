@@ -9,17 +9,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from monitor.alerting.evidence import SHORTEST_SPAN, is_binomial, log_likelihood_ratio, warning_spans
-from monitor.alerting.verdicts import Labels
+from monitor.alerting.evidence import SHORTEST_SPAN, Trials, warning_spans
 from monitor.config.floors import Floor
-from monitor.scoring.counts import Array, product, ratio
-from monitor.scoring.formulas import CHANCES_PER_DAY, PER_DAY, formulas
-from monitor.scoring.reading import Reading
+from monitor.results.alerts import AlertLabels
+from monitor.scoring.arrays import Array, product, ratio
+from monitor.scoring.formulas import CHANCES_PER_DAY, formulas
+from monitor.scoring.lookback import Ages
+from monitor.scoring.window import WindowScores
 from monitor.times import DAY_MINUTES
 
 _DAYS = 28
 _BLOCKS = DAY_MINUTES // SHORTEST_SPAN
-_SLOTS_AT_ONCE = 128
+_SLICES_AT_ONCE = 128
 _CHANCE_SPIKE = 10  # Independent rows seldom make a lone spike of more evidence than this in four weeks.
 _USUAL_SPIKE = 7
 _MOST_FOR_SPIKES = 4
@@ -27,94 +28,104 @@ _MEDIAN_OF_CHI_SQUARED = 0.455
 
 
 class _Known(NamedTuple):
-    at: float
-    watched: Mapping[int, Labels]
+    seconds: float
+    watched: Mapping[int, AlertLabels]
     scales: Array
+    """[span, watched slice]"""
 
 
 class Dispersions:
-    """Keeps each floor's dispersion for a day, or until its slots change."""
+    """Keeps each floor's dispersion for a day, or until its slices change."""
 
     def __init__(self) -> None:
         self._known: dict[Floor, _Known] = {}
 
-    def of(self, reading: Reading, floor: Floor, watched: Mapping[int, Labels], seconds: float) -> Array | None:
-        """[span, slot] for `warning_spans`, 1 or more, and 1 in unwatched slots. None if no evidence needs it."""
-        if not is_binomial(floor) or (floor.strict and not floor.critical):
-            return None
+    def of(
+        self, window: WindowScores, floor: Floor, watched: Mapping[int, AlertLabels], *, seconds: float
+    ) -> dict[int, Array]:
+        """For each of `warning_spans`, 1 or more for each slice. Empty if the floor weighs no binomial evidence."""
+        if not floor.definition.is_binomial or not (floor.allows_for_chance or floor.can_be_critical):
+            return {}
+        spans, slices = warning_spans(floor, window.minutes), np.array(sorted(watched), int)
         known = self._known.get(floor)
-        slots = np.array(sorted(watched), int)
-        if not known or known.watched != watched or abs(seconds - known.at) >= DAY_MINUTES * 60:
-            batches = (slots[first : first + _SLOTS_AT_ONCE] for first in range(0, len(slots), _SLOTS_AT_ONCE))
-            none = np.ones((len(warning_spans(floor, reading.minutes)), 0))
-            scales = np.hstack([none, *(_dispersion(reading, floor, batch) for batch in batches)])
+        if not known or known.watched != watched or abs(seconds - known.seconds) >= DAY_MINUTES * 60:
+            scales = np.ones((len(spans), len(slices)))
+            for first in range(0, len(slices), _SLICES_AT_ONCE):
+                batch = slice(first, first + _SLICES_AT_ONCE)
+                scales[:, batch] = _dispersion(window, floor, spans, slices[batch])
             known = self._known[floor] = _Known(seconds, watched, scales)
-        everywhere = np.ones((len(known.scales), reading.counts.shape[-3]))
-        everywhere[:, slots] = known.scales
-        return everywhere
+        everywhere = np.ones((len(spans), window.counts.rows.total.shape[-1]))
+        everywhere[:, slices] = known.scales
+        return dict(zip(spans, everywhere, strict=True))
 
 
-def _dispersion(reading: Reading, floor: Floor, slots: Array) -> Array:
-    lengths = warning_spans(floor, reading.minutes)
-    days = min(reading.past.depth // DAY_MINUTES - 1, _DAYS)
+def _dispersion(window: WindowScores, floor: Floor, spans: list[int], slices: Array) -> Array:
+    """[span, slice]"""
+    days = min(window.lookback.depth // DAY_MINUTES - 1, _DAYS)
     if days < 1:
-        return np.ones((len(lengths), len(slots)))
-    bad, trials = _history(reading, floor, days, slots)
+        return np.ones((len(spans), len(slices)))
+    bad, trials = _history(window, floor, slices, days=days)
     drift = _between_days(bad.sum(1), trials.sum(1))
     scales = [
         within + (drift - 1) * min(minutes / DAY_MINUTES, 1)
-        for minutes, within in zip(lengths, _within_days(bad, trials, lengths), strict=True)
+        for minutes, within in zip(spans, _within_days(bad, trials, spans), strict=True)
     ]
     return np.maximum(scales, _spikes(bad.reshape(days * _BLOCKS, -1), trials.reshape(days * _BLOCKS, -1)))
 
 
-def _history(reading: Reading, floor: Floor, days: int, slots: Array) -> tuple[Array, Array]:
-    """Rows against the floor, and rows in its denominator, as [day, block, slot]."""
+def _history(window: WindowScores, floor: Floor, slices: Array, *, days: int) -> tuple[Array, Array]:
+    """Rows against the floor, and rows in its denominator, as [day, block, slice]."""
     table = formulas(floor.metric)
     terms = np.sign(np.hstack([table.hits, table.misses]))
-    ages = [((age - 1) * DAY_MINUTES, age * DAY_MINUTES) for age in range(days + 1, 1, -1)]
-    by_day = [product(reading.past.blocks(*age, SHORTEST_SPAN, slots, reading.of_class), terms) for age in ages]
-    hits, misses = np.moveaxis(np.stack(by_day), -1, 0)
-    if floor.metric in PER_DAY:
+
+    def hits_and_misses(days_ago: int) -> Array:
+        ages = Ages(newest=days_ago * DAY_MINUTES, oldest=(days_ago + 1) * DAY_MINUTES)
+        rows = window.lookback.rows_by_block(ages, minutes=SHORTEST_SPAN, slices=slices, of_class=window.of_class)
+        return product(rows.array, terms)
+
+    hits, misses = np.moveaxis(np.stack([hits_and_misses(days_ago) for days_ago in range(days, 0, -1)]), -1, 0)
+    if floor.definition.per_day:
         misses = CHANCES_PER_DAY / _BLOCKS - hits
     return hits if floor.is_ceiling else misses, hits + misses
 
 
-def _within_days(bad: Array, trials: Array, lengths: list[int]) -> list[Array]:
-    """For each length, the variance of a span about its day's rate, over the binomial one."""
+def _within_days(bad: Array, trials: Array, spans: list[int]) -> list[Array]:
+    """For each span's length, its variance about its day's rate, over the binomial one."""
     daily = trials.sum(1)
-    rate = ratio(bad.sum(1), daily, 0)
+    rate = ratio(bad.sum(1), daily, otherwise=0)
     # Each day is closed into a ring, so that every block starts a span of every length.
-    residual, size = (np.concatenate([array, array], 1).cumsum(1) for array in (bad - rate[:, None] * trials, trials))
+    excess_bad = bad - rate[:, None] * trials
+    residual, size = (np.concatenate([array, array], 1).cumsum(1) for array in (excess_bad, trials))
     found = []
-    for minutes in lengths:
+    for minutes in spans:
         blocks = min(max(minutes // SHORTEST_SPAN, 1), _BLOCKS)
         off, rows_in = (array[:, blocks : blocks + _BLOCKS] - array[:, :_BLOCKS] for array in (residual, size))
         binomial = rate * (1 - rate) * rows_in.mean(1)
-        expected = binomial - rate * (1 - rate) * ratio((rows_in**2).mean(1), daily, 0)
-        excess = ratio((off**2).mean(1) - expected, binomial, 0)
+        expected = binomial - rate * (1 - rate) * ratio((rows_in**2).mean(1), daily, otherwise=0)
+        excess = ratio((off**2).mean(1) - expected, binomial, otherwise=0)
         found.append(1 + _median(excess, daily > 0, at_least=1).clip(0))
     return found
 
 
 def _between_days(bad: Array, trials: Array) -> Array:
     """From the steps between one day and the next, which a lasting change of level barely touches."""
-    pooled = ratio(bad[1:] + bad[:-1], trials[1:] + trials[:-1], 0)
-    variance = pooled * (1 - pooled) * (ratio(1, trials[1:], 0) + ratio(1, trials[:-1], 0))
-    steps = ratio(np.diff(ratio(bad, trials, 0), axis=0) ** 2, variance, 0)
+    pooled = ratio(bad[1:] + bad[:-1], trials[1:] + trials[:-1], otherwise=0)
+    variance = pooled * (1 - pooled) * (ratio(1, trials[1:], otherwise=0) + ratio(1, trials[:-1], otherwise=0))
+    steps = ratio(np.diff(ratio(bad, trials, otherwise=0), axis=0) ** 2, variance, otherwise=0)
     estimate = _median(steps, (trials[1:] > 0) & (trials[:-1] > 0), at_least=5) / _MEDIAN_OF_CHI_SQUARED
     return np.where(estimate > 2, estimate, 1)  # So few days can't tell less than twice from chance.
 
 
 def _spikes(bad: Array, trials: Array) -> Array:
     """Rare bursts hardly move a variance, yet each would pass for a collapse. So the worst one sets a scale too."""
-    strength = log_likelihood_ratio(bad, trials - bad, ratio(bad.sum(0), trials.sum(0), 0))
+    usual = ratio(bad.sum(0), trials.sum(0), otherwise=0)
+    strength = Trials(bad=bad, good=trials - bad, allowed=usual).evidence()
     around = sum(np.roll(strength, shift, 0) for shift in (-2, -1, 1, 2))
     worst = (strength - around).max(0)
     return np.where(worst > _CHANCE_SPIKE, (worst / _USUAL_SPIKE).clip(max=_MOST_FOR_SPIKES), 1)
 
 
-def _median(values: Array, valid: Array, at_least: int) -> Array:
+def _median(values: Array, valid: Array, *, at_least: int) -> Array:
     """Along the first axis, of the valid values. 0 where there are too few."""
     count = valid.sum(0)
     if not len(values):

@@ -9,24 +9,32 @@ from typing import NamedTuple
 import numpy as np
 
 from monitor.config.floors import Floor
-from monitor.scoring import guards
-from monitor.scoring.counts import FN, FP, TN, TP, Array, rows, sides
-from monitor.scoring.formulas import AREAS, PER_DAY, average_of, formulas, mean_weights, needs
-from monitor.scoring.reading import Reading
+from monitor.scoring.arrays import Array
+from monitor.scoring.catalog import Needs
+from monitor.scoring.counts import Counts, Outcome, Side
+from monitor.scoring.formulas import formulas
+from monitor.scoring.lookback import Ages, last
+from monitor.scoring.window import WindowScores
 from monitor.times import DAY_MINUTES
 
-BAR = 12.5
+CRITICAL_BAR = 12.5
 """At one look a minute, a model exactly at its floor passes this less than once a year."""
 
 SHORTEST_SPAN = 5
+_DOUBLING_SPANS = [SHORTEST_SPAN * 2**step for step in range(20)]
 _SPANS_BEYOND_WINDOW = (2 * DAY_MINUTES, 4 * DAY_MINUTES, 7 * DAY_MINUTES)
 
 
 class Evidence(NamedTuple):
-    """Of the span where it is strongest, for each slot."""
+    """For each slice, of the span where it is strongest."""
 
     strength: Array
     minutes: Array
+
+    @classmethod
+    def strongest(cls, by_span: dict[int, Array]) -> "Evidence":
+        strengths = np.array(list(by_span.values()))
+        return cls(strengths.max(0), np.array(list(by_span))[strengths.argmax(0)])
 
 
 class Trials(NamedTuple):
@@ -37,94 +45,85 @@ class Trials(NamedTuple):
     allowed: Array
     """The share of bad trials at which the metric equals its floor."""
 
-
-def is_binomial(floor: Floor) -> bool:
-    return floor.metric not in AREAS and not average_of(floor.metric)
-
-
-def can_be_critical(floor: Floor) -> bool:
-    return floor.critical and is_binomial(floor)
-
-
-def spans(floor: Floor, minutes: int) -> list[int]:
-    if _needs_whole_window(floor):
-        return [minutes]
-    return [*(SHORTEST_SPAN << step for step in range(20) if SHORTEST_SPAN << step < minutes), minutes]
+    def evidence(self) -> Array:
+        """How much better the share of bad trials fits itself than the allowed share. 0 unless it is the higher."""
+        trials = self.bad + self.good
+        allowed = np.broadcast_to(np.clip(self.allowed, 1e-15, 1 - 1e-15), trials.shape)
+        is_over = self.bad > allowed * trials
+        bad, good, trials, allowed = self.bad[is_over], self.good[is_over], trials[is_over], allowed[is_over]
+        of_bad = bad * np.log(bad / (trials * allowed))
+        of_good = good * np.log(good.clip(1e-300) / (trials * (1 - allowed)))
+        evidence = np.zeros(is_over.shape)
+        evidence[is_over] = of_bad + of_good
+        return evidence
 
 
-def warning_spans(floor: Floor, minutes: int) -> list[int]:
-    """`spans`, and then longer ones, in which a small fall at low volume can show."""
-    if _needs_whole_window(floor):
-        return [minutes]
-    return [*spans(floor, minutes), *(span for span in _SPANS_BEYOND_WINDOW if span > minutes)]
+def critical_spans(floor: Floor, window_minutes: int) -> list[int]:
+    if floor.definition.needs_whole_window:
+        return [window_minutes]
+    return [*(span for span in _DOUBLING_SPANS if span < window_minutes), window_minutes]
 
 
-def _needs_whole_window(floor: Floor) -> bool:
-    """Traffic has its rush hours, and the newest rows are never labeled yet."""
-    return floor.metric in PER_DAY or floor.metric.startswith("label_coverage")
+def warning_spans(floor: Floor, window_minutes: int) -> list[int]:
+    """Also longer ones than the window, in which a small fall at low volume can show."""
+    longer = [] if floor.definition.needs_whole_window else _SPANS_BEYOND_WINDOW
+    return [*critical_spans(floor, window_minutes), *(span for span in longer if span > window_minutes)]
 
 
-def span_counts(reading: Reading, floor: Floor, minutes: int) -> Array:
-    """The newest rows. A metric that needs no label goes by prediction time, even under `window_by: label`."""
-    read = reading.past.traffic if needs(floor.metric) == "nothing" else reading.past.counts
-    return reading.view(read(0, min(minutes, max(reading.past.depth, reading.minutes))))
+def counts_over(window: WindowScores, floor: Floor, ages: Ages) -> Counts:
+    return window.sample_of(ages).counts_for(floor.metric)
 
 
-def trials_of(floor: Floor, counts: Array, days: Array | float) -> Trials:
-    share = formulas(floor.metric).share(counts, days)
-    limit = share.from_metric(floor.limit)
+def trials_of(floor: Floor, counts: Counts, *, days: Array | float) -> Trials:
+    sample = formulas(floor.metric).binomial(counts, days=days)
+    hits, misses = sample.hits.squeeze(-1), sample.misses.squeeze(-1)
+    share = sample.to_share(floor.limit).squeeze(-1)
     if floor.is_ceiling:
-        return Trials(bad=share.hits, good=share.misses, allowed=limit)
-    return Trials(bad=share.misses, good=share.hits, allowed=1 - limit)
+        return Trials(bad=hits, good=misses, allowed=share)
+    return Trials(bad=misses, good=hits, allowed=1 - share)
 
 
-def log_likelihood_ratio(bad: Array, good: Array, allowed: Array) -> Array:
-    """How much better the share of bad trials fits itself than the allowed share. 0 unless it is the higher."""
-    trials = bad + good
-    allowed = np.broadcast_to(np.clip(allowed, 1e-15, 1 - 1e-15), trials.shape)
-    over = bad > allowed * trials
-    bad, good, trials, allowed = bad[over], good[over], trials[over], allowed[over]
-    result = np.zeros(over.shape)
-    result[over] = bad * np.log(bad / (trials * allowed)) + good * np.log(good.clip(1e-300) / (trials * (1 - allowed)))
-    return result
+def weigh(window: WindowScores, floor: Floor, *, dispersion: dict[int, Array]) -> Evidence:
+    """For the critical alert. `dispersion` is by span."""
+    expected, by_span = expected_coverage(window), {}
+    for minutes in critical_spans(floor, window.minutes):
+        counts = counts_over(window, floor, last(minutes))
+        is_fair_sample = order_is_random(window) and minutes == window.minutes
+        if labels_may_lag(window, floor) and not is_fair_sample:
+            counts = with_benefit_of_doubt(counts, floor, coverage=expected)
+        by_span[minutes] = trials_of(floor, counts, days=minutes / DAY_MINUTES).evidence() / dispersion[minutes]
+    return Evidence.strongest(by_span)
 
 
-def weigh(reading: Reading, floor: Floor, dispersion: Array) -> Evidence:
-    """`dispersion` has the shape [span, slot], and starts with those of `spans`."""
-    lengths, expected = spans(floor, reading.minutes), expected_coverage(reading)
-    strengths = []
-    for minutes, scale in zip(lengths, dispersion[: len(lengths)], strict=True):
-        counts = span_counts(reading, floor, minutes)
-        if labels_may_lag(reading, floor) and not (order_is_random(reading) and minutes == reading.minutes):
-            counts = with_benefit_of_doubt(counts, expected, floor)
-        strengths.append(log_likelihood_ratio(*trials_of(floor, counts, minutes / DAY_MINUTES))[..., 0] / scale)
-    return Evidence(np.max(strengths, axis=0), np.array(lengths)[np.argmax(strengths, axis=0)])
+def labels_may_lag(window: WindowScores, floor: Floor) -> bool:
+    return floor.definition.needs is not Needs.NO_LABELS and window.options.guarded and not window.options.by_label
 
 
-def labels_may_lag(reading: Reading, floor: Floor) -> bool:
-    return needs(floor.metric) != "nothing" and reading.rubric.guarded and not reading.rubric.by_label
-
-
-def order_is_random(reading: Reading) -> bool:
+def order_is_random(window: WindowScores) -> bool:
     """Whether labels are known to take as long for one outcome as for the other."""
-    return reading.past.delays is not None and not reading.past.delays.skewed
+    delays = window.lookback.delays
+    return delays is not None and not delays.skewed
 
 
-def expected_coverage(reading: Reading) -> Array:
-    """[..., slot, side]: the share of rows that will have a label in the end."""
-    return np.asarray(np.fmax(reading.settled_coverage, guards.coverage(rows(reading.counts))))
+def expected_coverage(window: WindowScores) -> Array:
+    """[..., slice, side]: the share of rows that will have a label in the end."""
+    return np.asarray(np.fmax(window.guards.settled_coverage, window.counts.rows.coverage))
 
 
-def with_benefit_of_doubt(counts: Array, expected: Array, floor: Floor) -> Array:
-    """Guard 2 for a span: labels still to come are taken to favour the model, so their order can't matter."""
-    table = formulas(floor.metric)
-    labeled, unlabeled = sides(rows(counts))
-    if not unlabeled.any():
+def with_benefit_of_doubt(counts: Counts, floor: Floor, *, coverage: Array) -> Counts:
+    """With the labels that are still to come taken to favour the model, so that their order can't matter."""
+    rows, metric = counts.rows, floor.definition
+    if not rows.unlabeled.any():
         return counts
-    missing = (expected * (labeled + unlabeled) - labeled).clip(0)
-    merit = (table.hits - table.misses)[:, 0] * (-1 if floor.is_ceiling else 1)
-    weight, counts = mean_weights(counts), counts.copy()
-    for side, cells in enumerate(((TP, FP), (FN, TN))):
-        for plane in range(counts.shape[-2]):
-            counts[..., plane, max(cells, key=merit.__getitem__)] += missing[..., side] * weight[..., side] ** plane
-    return counts
+    to_come = (coverage * rows.valid - rows.labeled).clip(0)
+
+    def merit(outcome: Outcome) -> float:
+        raises_by = metric.hits.get(outcome, 0) - metric.misses.get(outcome, 0)
+        return -raises_by if floor.is_ceiling else raises_by
+
+    return counts.with_more_rows(
+        {
+            max(Outcome.TP, Outcome.FP, key=merit): to_come[..., Side.FLAGGED],
+            max(Outcome.FN, Outcome.TN, key=merit): to_come[..., Side.UNFLAGGED],
+        }
+    )

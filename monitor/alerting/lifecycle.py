@@ -5,30 +5,14 @@ import json
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from monitor.alerting.verdicts import BREACHED, DIP, NARROWLY_MET, NONE, Labels
-from monitor.config.floors import Floor
-from monitor.times import MINUTE, format_age, format_time, parse_time
+from msgspec.structs import replace
 
-BELOW_FLOOR = "ClassifierBelowFloor"
-DEGRADED = "ClassifierDegraded"
-UNMEASURED = "ClassifierUnmeasured"
-SOURCE_DOWN = "ClassifierSourceDown"
-
-_TIMES = ("since", "fired_at", "met_since", "unjudged_since")
-
-Alert = dict[str, Any]
-"""As the status document, the store and webhooks all have it."""
-
-
-class Timer(NamedTuple):
-    since: datetime
-    fired_at: datetime | None = None
-    met_since: datetime | None = None
-    unjudged_since: datetime | None = None
-    within_chance: bool = False
-    """Whether it is pending on a dip that chance explains."""
+from monitor.results.alerts import Alert, AlertLabels, AlertName, Measurement, Severity, State, Timer
+from monitor.results.status import PAST_THE_LIMIT, Verdict
+from monitor.scoring.arrays import Array
+from monitor.times import format_age, format_time
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,32 +26,49 @@ class Waits:
     dips_can_fire: bool = True
 
 
-def floor_waits(name: str, floor: Floor, window_minutes: int) -> Waits:
-    if name == DEGRADED:
-        return Waits(met=floor.keep_firing_for)
-    window = window_minutes * MINUTE
-    return Waits(
-        breached=floor.for_,
-        met=floor.keep_firing_for,
-        dip=max(floor.for_, window),
-        narrowly_met=max(floor.keep_firing_for, window),
-        dips_can_fire=not floor.on_every_value,  # Among a hundred values, some are always in a long dip.
-    )
+class Description(NamedTuple):
+    summary: str
+    measurement: Measurement | None = None
 
 
-def step(timer: Timer | None, verdict: int, now: datetime, waits: Waits) -> Timer | None:
+class Finding(NamedTuple):
+    """What a cycle says of one alert. An alert that gets no finding is retired."""
+
+    name: AlertName
+    labels: AlertLabels
+    verdict: Array | Verdict
+    """In a backtest, one for each cycle."""
+    describe: Callable[[], Description]
+    """Called only for a single cycle, and only if there is an alert and a verdict."""
+    waits: Waits = Waits()
+    severity: Severity = Severity.WARNING
+
+
+class Advance(NamedTuple):
+    active: tuple[Alert, ...]
+    """Pending or firing."""
+    changes: tuple[Alert, ...]
+    """Those that have just fired or ended."""
+
+
+def step(timer: Timer | None, verdict: Verdict, now: datetime, waits: Waits) -> Timer | None:
     """The next state of one alert, or None if there is none. Without a verdict it neither fires nor resolves."""
     if timer and _has_lapsed(timer, now, waits):
         timer = None
-    if verdict in (BREACHED, DIP):
-        return _step_under(timer, verdict, now, waits)
-    if timer is None:
+    if verdict in PAST_THE_LIMIT:
+        return _step_past_the_limit(timer, verdict, now, waits)
+    if timer is None or verdict is Verdict.GONE:
         return None
-    if verdict == NONE:
-        return timer._replace(met_since=None, unjudged_since=None if timer.fired_at else timer.unjudged_since or now)
+    if verdict is Verdict.NONE:
+        return replace(timer, met_since=None, unjudged_since=None if timer.fired_at else timer.unjudged_since or now)
     met_since = min(timer.met_since or now, now)
-    hold = waits.narrowly_met if verdict == NARROWLY_MET else waits.met
-    return timer._replace(met_since=met_since) if timer.fired_at and now - met_since < hold else None
+    hold = waits.narrowly_met if verdict is Verdict.NARROWLY_MET else waits.met
+    return replace(timer, met_since=met_since) if timer.fired_at and now - met_since < hold else None
+
+
+def ending(verdict: Verdict) -> State:
+    """Of a firing alert that this verdict has ended."""
+    return State.RETIRED if verdict is Verdict.GONE else State.RESOLVED
 
 
 def _has_lapsed(timer: Timer, now: datetime, waits: Waits) -> bool:
@@ -76,100 +77,85 @@ def _has_lapsed(timer: Timer, now: datetime, waits: Waits) -> bool:
     return timer.unjudged_since is not None and now - timer.unjudged_since >= wait
 
 
-def _step_under(timer: Timer | None, verdict: int, now: datetime, waits: Waits) -> Timer:
+def _step_past_the_limit(timer: Timer | None, verdict: Verdict, now: datetime, waits: Waits) -> Timer:
     since = min(timer.since, now) if timer else now  # `min`, in case the clock went back.
     if timer and timer.fired_at:
         return Timer(since, timer.fired_at)
-    lasted = now - since
-    is_due = lasted >= waits.breached if verdict == BREACHED else waits.dips_can_fire and lasted >= waits.dip
-    return Timer(since, fired_at=now) if is_due else Timer(since, within_chance=bool(verdict == DIP))
+    is_dip, lasted = verdict is Verdict.DIP, now - since
+    is_due = waits.dips_can_fire and lasted >= waits.dip if is_dip else lasted >= waits.breached
+    return Timer(since, fired_at=now) if is_due else Timer(since, within_chance=is_dip)
 
 
-@dataclass(frozen=True)
-class Finding:
-    name: str
-    labels: Labels
-    verdict: int
-    describe: Callable[[], dict[str, Any]]
-    """The facts and the summary. Only called for a verdict that concerns an alert."""
-    waits: Waits = Waits()
-
-
-def advance(
-    model: str, alerts: list[Alert], findings: Iterable[Finding], now: datetime
-) -> tuple[list[Alert], list[Alert]]:
-    """The alerts that are now pending or firing, and those that have just fired or ended."""
-    before = {_key(alert["name"], alert["labels"]): alert for alert in alerts}
-    active, changes = [], []
+def advance(model: str, alerts: Iterable[Alert], findings: Iterable[Finding], now: datetime) -> Advance:
+    unjudged = {(alert.name, alert.labels): alert for alert in alerts}
+    steps = []
     for finding in findings:
-        alert = before.pop(_key(finding.name, finding.labels), None)
-        if not alert and finding.verdict not in (BREACHED, DIP):
-            continue
-        timer = step(_timer(alert) if alert else None, finding.verdict, now, finding.waits)
-        was_firing = bool(alert and alert["state"] == "firing")
-        alert = alert or _new(model, finding, now)
-        if finding.verdict != NONE:
-            alert = alert | finding.describe()
-            alert["summary"] += _reason_for_state(timer, finding, now)
-        if timer:
-            active.append(alert | _timer_fields(timer) | {"state": "firing" if timer.fired_at else "pending"})
-            changes += [active[-1]] if timer.fired_at and not was_firing else []
-        elif was_firing:
-            changes.append(_ended(alert, "resolved", now))
-    for alert in before.values():
-        if alert["state"] == "firing":
-            changes.append(_ended(alert, "retired", now) | {"summary": _retirement(alert)})
-    return active, changes
+        before = unjudged.pop((finding.name, finding.labels), None)
+        if before or finding.verdict in PAST_THE_LIMIT:
+            steps.append((before, _next(before or _new(model, finding, now), finding, now)))
+    steps += [(alert, _retired(alert, now)) for alert in unjudged.values()]
+
+    active, changes = [], []
+    for before, after in steps:
+        if after and after.state in (State.PENDING, State.FIRING):
+            active.append(after)
+        if after and after.is_firing != bool(before and before.is_firing):
+            changes.append(after)
+    return Advance(tuple(active), tuple(changes))
 
 
-def _key(name: str, labels: Labels) -> tuple[object, ...]:
-    return name, *sorted(labels.items())
+def _new(model: str, finding: Finding, now: datetime) -> Alert:
+    identity = json.dumps([model, finding.name, finding.labels.as_mapping(), format_time(now)])
+    return Alert(
+        id=hashlib.sha256(identity.encode()).hexdigest()[:20],
+        name=finding.name,
+        severity=finding.severity,
+        model=model,
+        labels=finding.labels,
+        state=State.PENDING,
+        timer=Timer(since=now),
+        summary="",
+    )
 
 
-def _timer(alert: Alert) -> Timer:
-    times = {key: alert[key] and parse_time(alert[key]) for key in _TIMES}
-    return Timer(**times, within_chance=alert.get("within_chance", False))  # Older versions didn't save it.
+def _next(alert: Alert, finding: Finding, now: datetime) -> Alert | None:
+    """None if it ends without having fired."""
+    verdict = Verdict(int(finding.verdict))
+    if verdict is Verdict.GONE:
+        return _retired(alert, now)
+    timer = step(alert.timer, verdict, now, finding.waits)
+    if timer is None and not alert.is_firing:
+        return None
+    if verdict is not Verdict.NONE:
+        summary, measurement = finding.describe()
+        alert = replace(alert, summary=summary + _reason_for_state(timer, verdict, now), measurement=measurement)
+    if timer is None:
+        return _ended(alert, verdict, now)
+    return replace(alert, timer=timer, state=State.FIRING if timer.fired_at else State.PENDING)
 
 
-def _timer_fields(timer: Timer) -> dict[str, Any]:
-    fields = timer._asdict()
-    return fields | {key: fields[key] and format_time(fields[key]) for key in _TIMES}
-
-
-def _reason_for_state(timer: Timer | None, finding: Finding, now: datetime) -> str:
+def _reason_for_state(timer: Timer | None, verdict: Verdict, now: datetime) -> str:
     """A sentence for the summary, where the value alone would suggest another state."""
     if timer is None:
         return ""
     if timer.within_chance:
         return " Chance can explain this dip so far."
-    if finding.verdict == DIP and timer.fired_at == now:
+    if verdict is Verdict.DIP and timer.fired_at == now:
         return f" The dip has lasted {format_age(now - timer.since)}."
-    if finding.verdict == NARROWLY_MET:
+    if verdict is Verdict.NARROWLY_MET:
         return " The margin is too small to call it a recovery yet."
     return ""
 
 
-def _new(model: str, finding: Finding, now: datetime) -> Alert:
-    identity = json.dumps([model, _key(finding.name, finding.labels), format_time(now)])
-    return {
-        "id": hashlib.sha256(identity.encode()).hexdigest()[:20],
-        "name": finding.name,
-        "severity": "critical" if finding.name == DEGRADED else "warning",
-        "model": model,
-        "metric": finding.labels.get("metric"),
-        "window": finding.labels.get("window"),
-        "labels": finding.labels,
-    }
+def _ended(alert: Alert, verdict: Verdict, now: datetime) -> Alert:
+    return replace(alert, state=ending(verdict), resolved_at=max(now, alert.fired_at))
 
 
-def _ended(alert: Alert, state: str, now: datetime) -> Alert:
-    return alert | {"state": state, "resolved_at": format_time(max(now, parse_time(alert["fired_at"])))}
-
-
-def _retirement(alert: Alert) -> str:
-    cause = (
-        "its floor was removed or replaced, or its value has left the lookback"
-        if "value" in alert["labels"]
-        else "its floor or its model was removed or replaced"
-    )
-    return f"No longer watched, and not known to have recovered: {cause}. Last seen: {alert['summary']}"
+def _retired(alert: Alert, now: datetime) -> Alert | None:
+    if not alert.is_firing:
+        return None
+    cause = "its floor or its model was removed or replaced"
+    if alert.labels.value is not None:
+        cause = "its floor was removed or replaced, or its value has left the lookback"
+    summary = f"No longer watched, and not known to have recovered: {cause}. Last seen: {alert.summary}"
+    return _ended(replace(alert, summary=summary), Verdict.GONE, now)

@@ -1,89 +1,95 @@
-"""Runs the alert code over many past cycles at once, each knowing only the labels that had come by then."""
+"""Runs the daemon's judge over many past cycles at once, and follows each alert through them."""
 
 from bisect import bisect_left
-from collections.abc import Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from functools import cache, partial
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
 
-from monitor.alerting.dispersion import Dispersions
-from monitor.alerting.lifecycle import BELOW_FLOOR, DEGRADED, Timer, Waits, floor_waits, step
-from monitor.alerting.verdicts import BREACHED, DIP, Labels, SegmentNames, class_of, judge, labelled_floors, watched
-from monitor.config.floors import Floor
+from monitor.alerting.judge import Judge
+from monitor.alerting.lifecycle import Waits, ending, step
+from monitor.alerting.snapshot import Snapshot
 from monitor.config.model import Model
-from monitor.scoring.counts import Array
-from monitor.scoring.formulas import AREAS
-from monitor.scoring.reading import Reading
-from monitor.scoring.timeline import Timeline
-from monitor.times import format_time
+from monitor.results.alerts import AlertLabels, AlertName, Severity, State, Timer
+from monitor.results.status import PAST_THE_LIMIT, Verdict
+from monitor.scoring.arrays import Array
+
+
+class Incident(Struct, frozen=True, kw_only=True):
+    """An alert that would have fired."""
+
+    name: AlertName
+    severity: Severity
+    labels: AlertLabels
+    state: State
+    fired_at: datetime
+    resolved_at: datetime | None = None
+
+
+def replay(model: Model, snapshots: Iterable[Snapshot]) -> list[Incident]:
+    judge = Judge(model)
+    courses: dict[tuple[AlertName, AlertLabels], _Course] = {}
+    for snapshot in snapshots:
+        times, unjudged = snapshot.times, dict(courses)
+        for finding in judge.judge(snapshot).findings:
+            key = (finding.name, finding.labels)
+            if not (course := unjudged.pop(key, None)):
+                course = courses[key] = _Course(finding.name, finding.severity, finding.labels, finding.waits)
+            course.follow(times, np.broadcast_to(finding.verdict, times.shape))
+        for course in unjudged.values():
+            course.follow(times, np.full(times.shape, Verdict.GONE))
+    incidents = (incident for course in courses.values() for incident in course.incidents)
+    return sorted(incidents, key=lambda incident: incident.fired_at)
 
 
 @dataclass
-class _Series:
-    """One alert's course."""
+class _Course:
+    """One alert's life."""
 
-    name: str
-    labels: Labels
+    name: AlertName
+    severity: Severity
+    labels: AlertLabels
     waits: Waits
     timer: Timer | None = None
-    incidents: list[dict[str, Any]] = field(default_factory=list)
+    incidents: list[Incident] = field(default_factory=list)
 
     def follow(self, times: Array, verdicts: Array) -> None:
-        """While the verdict stays the same, the state can change only at first and when a waiting time runs out."""
-        if self.timer is None and not ((verdicts == BREACHED) | (verdicts == DIP)).any():
+        if self.timer is None and not any((verdicts == verdict).any() for verdict in PAST_THE_LIMIT):
             return
-        for first, last in pairwise([0, *(np.flatnonzero(np.diff(verdicts)) + 1).tolist(), len(verdicts)]):
-            self._hold(times[first:last], int(verdicts[first]))
+        changes = (np.flatnonzero(np.diff(verdicts)) + 1).tolist()
+        for first, last in pairwise([0, *changes, len(verdicts)]):
+            self._hold(times[first:last], Verdict(verdicts[first]))
 
-    def _hold(self, times: Array, verdict: int) -> None:
-        if self.timer is None and verdict not in (BREACHED, DIP):
+    def _hold(self, times: Array, verdict: Verdict) -> None:
+        """While the verdict stays the same, the state can change only at first and when a wait runs out."""
+        if self.timer is None and verdict not in PAST_THE_LIMIT:
             return
         self._take(times[0], verdict)
-        if self._next(times[-1], verdict) != self.timer:
-            self._take(
-                times[bisect_left(times, True, key=lambda time: self._next(time, verdict) != self.timer)], verdict
+
+        def changes_state(time: float) -> bool:
+            return step(self.timer, verdict, _moment(time), self.waits) != self.timer
+
+        if changes_state(times[-1]):
+            self._take(times[bisect_left(times, True, key=changes_state)], verdict)
+
+    def _take(self, time: float, verdict: Verdict) -> None:
+        now, was_firing = _moment(time), self._is_firing
+        self.timer = step(self.timer, verdict, now, self.waits)
+        if self._is_firing and not was_firing:
+            self.incidents.append(
+                Incident(name=self.name, severity=self.severity, labels=self.labels, state=State.FIRING, fired_at=now)
             )
+        elif was_firing and not self._is_firing:
+            self.incidents.append(replace(self.incidents.pop(), state=ending(verdict), resolved_at=now))
 
-    def _next(self, time: float, verdict: int) -> Timer | None:
-        return step(self.timer, verdict, datetime.fromtimestamp(time, UTC), self.waits)
-
-    def _take(self, time: float, verdict: int) -> None:
-        was_firing = bool(self.timer and self.timer.fired_at)
-        self.timer = self._next(time, verdict)
-        if was_firing != bool(self.timer and self.timer.fired_at):
-            stamp = format_time(datetime.fromtimestamp(time, UTC))
-            if was_firing:
-                self.incidents[-1]["resolved_at"] = stamp
-            else:
-                named = {"name": self.name, "metric": self.labels["metric"], "window": self.labels["window"]}
-                self.incidents.append(named | {"labels": self.labels, "fired_at": stamp, "resolved_at": None})
+    @property
+    def _is_firing(self) -> bool:
+        return bool(self.timer and self.timer.fired_at)
 
 
-def replayable(model: Model) -> Iterator[tuple[Floor, Labels]]:
-    """Curve areas don't follow from counts, so their floors are left out."""
-    return ((floor, labels) for floor, labels in labelled_floors(model) if floor.metric not in AREAS)
-
-
-def replay(model: Model, timeline: Timeline, segments: SegmentNames, times: Array) -> list[dict[str, Any]]:
-    """The floor alerts that cycles at these times, in seconds since 1970, would have raised."""
-    series: dict[tuple[int, str, int], _Series] = {}
-    dispersions = Dispersions()
-    for past in timeline.batches(times):
-        readings = cache(partial(Reading, model.rubric, past))
-        for index, (floor, labels) in enumerate(replayable(model)):
-            reading = readings(model.window_minutes[labels["window"]], class_of(model, floor))
-            slots = watched(model, floor, segments)
-            dispersion = dispersions.of(reading, floor, slots, past.times[0])
-            verdicts = judge(reading, floor, slots, dispersion=dispersion, depth=past.depths[:, None])
-            for name, verdict in ((BELOW_FLOOR, verdicts.below), (DEGRADED, verdicts.degraded)):
-                if verdict is None:
-                    continue
-                waits = floor_waits(name, floor, reading.minutes)
-                for slot, own in slots.items():
-                    course = series.setdefault((index, name, slot), _Series(name, labels | own, waits))
-                    course.follow(past.times, verdict[:, slot])
-    return sorted((one for course in series.values() for one in course.incidents), key=lambda one: one["fired_at"])
+def _moment(seconds: float) -> datetime:
+    return datetime.fromtimestamp(seconds, UTC)

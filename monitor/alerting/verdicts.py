@@ -1,118 +1,86 @@
-"""What each floor watches, and its verdict there."""
+"""A floor's verdict. The daemon, the backtest and every view get theirs from here."""
 
-from collections.abc import Collection, Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
 
 from monitor.alerting.dips import WARNING_BAR, Dips, standard_error, weigh_dips, weigh_dips_of_average
-from monitor.alerting.evidence import BAR, Evidence, can_be_critical, weigh
+from monitor.alerting.evidence import CRITICAL_BAR, Evidence, weigh
 from monitor.config.floors import Floor
-from monitor.config.model import Model
-from monitor.scoring.counts import Array, number
-from monitor.scoring.formulas import AREAS
-from monitor.scoring.reading import Reading
-
-NONE, MET, BREACHED = -1, 0, 1
-DIP = 2
-"""Under the floor, but chance explains it."""
-NARROWLY_MET = 3
-"""The floor is met by less than a standard error."""
+from monitor.results.status import PAST_THE_LIMIT, Obstacle, Verdict
+from monitor.scoring.arrays import Array, number
+from monitor.scoring.formulas import Scores
+from monitor.scoring.window import WindowScores
 
 _ROUNDING = 1e-12
 
-Labels = dict[str, str]
-SegmentNames = Mapping[str, Mapping[int, str]]
-"""For each segment column, the name of the value in each slot."""
-
 
 class Verdicts(NamedTuple):
-    """Arrays with a slot on the last axis. Only `below` may hold DIP and NARROWLY_MET."""
+    """Arrays of [..., slice]."""
 
-    below: Array
+    obstacle: Array
+    warning: Array
     dips: Dips | None
-    degraded: Array | None
+    critical: Array | None
+    """None for a floor that can't be critical. It is never DIP or NARROWLY_MET."""
     evidence: Evidence | None
 
-    def usual(self, slot: int) -> float | None:
-        return number(self.dips.usual[slot]) if self.dips and self.below[slot] in (BREACHED, DIP) else None
+    def usual(self, index: int) -> float | None:
+        return number(self.dips.usual[index]) if self.dips and self.warning[index] in PAST_THE_LIMIT else None
 
-    def warning_span(self, floor: Floor, slot: int) -> int | None:
+    def warning_span(self, floor: Floor, index: int) -> int | None:
         """The minutes in which the value fell from a past that met the floor, if chance can't explain the fall."""
-        usual = self.usual(slot)
-        has_fallen = self.below[slot] == BREACHED and usual is not None and not breaches(floor, usual)
-        return int(self.dips.minutes[slot]) if self.dips and has_fallen else None
+        usual = self.usual(index)
+        has_fallen = self.warning[index] == Verdict.BREACHED and usual is not None and not breaches(floor, usual)
+        return int(self.dips.evidence.minutes[index]) if self.dips and has_fallen else None
 
-    def critical_span(self, slot: int) -> int | None:
-        is_critical = self.degraded is not None and self.degraded[slot] == BREACHED
-        return int(self.evidence.minutes[slot]) if self.evidence and is_critical else None
+    def is_critical(self, index: int) -> bool:
+        return self.critical is not None and bool(self.critical[index] == Verdict.BREACHED)
 
-
-def labelled_floors(model: Model) -> Iterator[tuple[Floor, Labels]]:
-    """Each floor with the labels that identify it.
-
-    Its limit is not among them, so changing that keeps its alert, unless another floor could watch the same thing.
-    """
-    subjects = []
-    for floor in model.floors:
-        named = {"segment": floor.segment, "class": floor.class_, "rule": floor.rule}
-        subjects.append(
-            {"metric": floor.metric, "window": model.window_of(floor)}
-            | {key: value for key, value in named.items() if value}
-        )
-    for index, (floor, labels) in enumerate(zip(model.floors, subjects, strict=True)):
-        alike = [
-            (place, other.limit)
-            for place, other in enumerate(model.floors)
-            if subjects[place] == labels and (other.value == floor.value or None in (other.value, floor.value))
-        ]
-        twins = sum(place < index and limit == floor.limit for place, limit in alike)
-        apart = {"floor": f"{floor.limit:g}" + "'" * twins} if len(alike) > 1 else {}
-        yield floor, labels | ({"value": floor.value} if floor.value else {}) | apart
+    def critical_span(self, index: int) -> int | None:
+        return int(self.evidence.minutes[index]) if self.evidence and self.is_critical(index) else None
 
 
-def watched(model: Model, floor: Floor, segments: SegmentNames) -> dict[int, Labels]:
-    """The slots that a floor watches, each with the label that tells it from the others."""
-    if floor.segment:
-        return {slot: {"value": name} for slot, name in segments[floor.segment].items() if floor.value in (None, name)}
-    return {1 + list(model.rules).index(floor.rule) if floor.rule else 0: {}}
+def obstacles(window: WindowScores, floor: Floor, scores: Scores) -> Array:
+    """What keeps each slice from having a verdict. The first that applies is given."""
+    conditions = {
+        Obstacle.ONE_SIDED_LABELS: window.guards.hidden(floor.metric),
+        Obstacle.PROVISIONAL: window.guards.provisional(floor.metric),
+        Obstacle.TOO_FEW_ROWS: scores.support < floor.fewest_rows,
+        Obstacle.NO_CURVE if floor.definition.is_area else Obstacle.UNDEFINED: np.isnan(scores.value),
+    }
+    return np.select(list(conditions.values()), list(conditions), Obstacle.NONE)
 
 
-def class_of(model: Model, floor: Floor) -> int | None:
-    return list(model.classes).index(floor.class_) if floor.class_ else None
+def judge(window: WindowScores, floor: Floor, *, watched: Array, dispersion: dict[int, Array]) -> Verdicts:
+    """`watched` marks the floor's slices. `dispersion` is by span."""
+    scores = window.score(floor.metric, intervals=floor.allows_for_chance)
+    obstacle = obstacles(window, floor, scores)
+    unjudged = np.where(watched, Verdict.NONE, Verdict.GONE)
+    is_judged = watched & (obstacle == Obstacle.NONE)
+    under = is_judged & breaches(floor, scores.value)
+    # Each bar rises with the number of slices, so that together they are as quiet as one.
+    allowance = np.log(watched.sum(-1, keepdims=True).clip(1))
 
-
-def judge(
-    reading: Reading, floor: Floor, slots: Collection[int], *, dispersion: Array | None, depth: Array | int
-) -> Verdicts:
-    """`slots` are those that the floor watches, and `depth` is the age of the oldest row at each cycle."""
-    allows_for_chance = not floor.strict and floor.metric not in AREAS
-    scores = reading.scores((floor.metric,), intervals=allows_for_chance)
-    value, support = scores.value[..., 0], scores.support[..., 0]
-    is_watched = np.isin(np.arange(value.shape[-1]), list(slots))
-    known = is_watched & ~np.isnan(value) & (support >= floor.min_support) & ~reading.provisional(floor.metric)
-    under = known & breaches(floor, value)
-    below = np.where(known, under, NONE)
-    # Each bar rises with the number of slots, so that together they are as quiet as one.
-    allowance = np.log(max(len(slots), 1))
-
-    dips = None
-    if allows_for_chance:
-        is_narrow = abs(value - floor.limit) < standard_error(scores, upward=floor.is_ceiling)
-        below[(below == MET) & is_narrow] = NARROWLY_MET
-    if allows_for_chance and under.any():
-        if dispersion is None:
-            dips = weigh_dips_of_average(reading, floor, scores)
+    warning, dips = np.select([under, is_judged], [Verdict.BREACHED, Verdict.MET], unjudged), None
+    if floor.allows_for_chance:
+        is_narrow = abs(scores.value - floor.limit) < standard_error(scores, upward=floor.is_ceiling)
+        warning[(warning == Verdict.MET) & is_narrow] = Verdict.NARROWLY_MET
+    if floor.allows_for_chance and under.any():
+        if floor.definition.is_binomial:
+            dips = weigh_dips(window, floor, under=under, dispersion=dispersion)
         else:
-            dips = weigh_dips(reading, floor, under=under, dispersion=dispersion, depth=depth)
+            dips = weigh_dips_of_average(window, floor, scores)
         has_good_past = ~np.isnan(dips.usual) & ~breaches(floor, dips.usual)
         bar = np.where(has_good_past, WARNING_BAR, 0) + allowance
-        below[under & (dips.strength < bar)] = DIP
+        warning[under & (dips.evidence.strength < bar)] = Verdict.DIP
 
-    if dispersion is None or not can_be_critical(floor):
-        return Verdicts(below, dips, None, None)
-    evidence = weigh(reading, floor, dispersion)
-    return Verdicts(below, dips, np.where(known, evidence.strength > BAR + allowance, NONE), evidence)
+    critical = evidence = None
+    if floor.can_be_critical:
+        evidence = weigh(window, floor, dispersion=dispersion)
+        is_beyond_chance = is_judged & (evidence.strength > CRITICAL_BAR + allowance)
+        critical = np.select([is_beyond_chance, is_judged], [Verdict.BREACHED, Verdict.MET], unjudged)
+    return Verdicts(obstacle, warning, dips, critical, evidence)
 
 
 def breaches(floor: Floor, value: Array | float) -> Array:

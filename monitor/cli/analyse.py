@@ -1,38 +1,42 @@
 """Commands that ask the source what would be, or would have been."""
 
 import logging
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import click
 
+from monitor import arguments
 from monitor.cli import options
 from monitor.cli.output import heading, print_json, say, table
-from monitor.errors import ConfigError
+from monitor.results.documents import Json, scores_json
 from monitor.text import format_count, format_estimate, format_value
-from monitor.times import format_age, parse_time, readable_time
+from monitor.times import format_age, format_time, readable_time
+
+if TYPE_CHECKING:
+    from monitor.alerting.replay import Incident
+    from monitor.tasks.backtest import Backtest
+    from monitor.tasks.tune import Advice, Point
 
 log = logging.getLogger(__name__)
-
-_MOST_CYCLES = 10_000_000
 
 
 @click.command()
 @click.argument("model")
 @options.common
 @click.option(
-    "--window", type=options.window_, metavar="DURATION", help="The rows to tune on.  [default: the longest window]"
+    "--window", type=arguments.window, metavar="DURATION", help="The rows to tune on.  [default: the longest window]"
 )
 @options.now
 @click.option("--maximize", metavar="METRIC", help="Such as precision, recall, f1, f2 or f0.5.  [default: f1]")
-@click.option("--fp-cost", type=options.amount, metavar="N", help="The price of a false positive, to minimize cost.")
-@click.option("--fn-cost", type=options.amount, metavar="N", help="The price of a false negative.")
-@click.option("--max-fpr", type=options.share, metavar="SHARE")
-@click.option("--min-precision", type=options.share, metavar="SHARE")
-@click.option("--min-recall", type=options.share, metavar="SHARE")
-@click.option("--max-flagged-per-day", type=options.amount, metavar="N")
-@click.option("--max-false-alarms-per-day", type=options.amount, metavar="N")
+@click.option("--fp-cost", type=arguments.amount, metavar="N", help="The price of a false positive, to minimize cost.")
+@click.option("--fn-cost", type=arguments.amount, metavar="N", help="The price of a false negative.")
+@click.option("--max-fpr", type=arguments.share, metavar="SHARE")
+@click.option("--min-precision", type=arguments.share, metavar="SHARE")
+@click.option("--min-recall", type=arguments.share, metavar="SHARE")
+@click.option("--max-flagged-per-day", type=arguments.amount, metavar="N")
+@click.option("--max-false-alarms-per-day", type=arguments.amount, metavar="N")
 @options.as_json
 def tune(
     model: str,
@@ -40,68 +44,65 @@ def tune(
     window: str | None,
     now: datetime | None,
     maximize: str | None,
-    fp_cost: float | None,
-    fn_cost: float | None,
     as_json: bool,
-    **limits: float | None,
+    **costs_and_limits: float | None,
 ) -> None:
     """Find the best threshold for a metric or a cost."""
     from monitor.config.load import load, pick_model
-    from monitor.scoring.advice import Constraint, Goal
-    from monitor.tasks.tune import tune
+    from monitor.tasks.tune import goal_of, tune
 
-    if (fp_cost is None) != (fn_cost is None) or (maximize and fp_cost is not None):
-        raise click.UsageError("give either --maximize, or both --fp-cost and --fn-cost.")
-    constraints = tuple(
-        Constraint(key[4:], limit, key.startswith("max")) for key, limit in limits.items() if limit is not None
-    )
-    goal = Goal((maximize or "f1") if fp_cost is None else None, fp_cost or 0, fn_cost or 0, constraints)
-    settings = pick_model(load(path), model)
-    window = window or max(settings.windows, key=settings.window_minutes.__getitem__)
-    advice = tune(settings, window, goal, now or datetime.now(UTC))
+    goal = goal_of(maximize=maximize, **costs_and_limits)
+    advice = tune(pick_model(load(path), model), goal, window=window, now=now or datetime.now(UTC))
     if as_json:
-        return print_json(advice)
-    return _show_advice(
-        advice,
-        list(
-            dict.fromkeys(
-                [
-                    "precision",
-                    "recall",
-                    "f1",
-                    goal.metric or "cost",
-                    *(c.metric for c in constraints),
-                    "flagged_per_day",
-                ]
-            )
-        ),
-    )
+        print_json(_advice_json(advice))
+    else:
+        _show_advice(advice)
 
 
-def _show_advice(advice: dict[str, Any], metrics: list[str]) -> None:
-    heading(f"Thresholds over the {advice['window']} to {readable_time(advice['end'])}")
-    marks = {advice["deployed"]["threshold"]: "deployed", advice["threshold"]: "advised"}
-    points = {one["threshold"]: one for one in (advice["deployed"], *advice["table"]) if one["threshold"] is not None}
-    rows = (
-        [threshold, *(format_value(points[threshold][name]) for name in metrics), marks.get(threshold, "")]
-        for threshold in sorted(points, reverse=True)
-    )
-    table(["threshold", *metrics, ""], rows, left=0)
-    pair = (advice, advice["deployed"])
-    table(
-        ["", "advised", "deployed"],
-        [
-            ["threshold", *("varies" if point["threshold"] is None else point["threshold"] for point in pair)],
-            *(
-                [name, *(format_estimate(point[name], point["intervals"].get(name)) for point in pair)]
-                for name in metrics
-            ),
-            *([name, *(format_count(point[name]) for point in pair)] for name in ("tp", "fp", "fn", "tn")),
-        ],
-    )
-    for notice in advice["notices"]:
-        say(notice, "yellow")
-    say(advice["rationale"])
+def _advice_json(advice: "Advice") -> Json:
+    def point_json(point: "Point") -> Json:
+        cost = {} if point.cost is None else {"cost": point.cost}
+        return {"threshold": point.threshold, **scores_json(point.result), **cost}
+
+    return {
+        **point_json(advice.advised),
+        "window": advice.window,
+        "start": format_time(advice.start),
+        "end": format_time(advice.end),
+        "deployed": point_json(advice.deployed),
+        "table": [point_json(point) for point in advice.table],
+        "notices": advice.notices,
+        "rationale": advice.rationale,
+    }
+
+
+def _show_advice(advice: "Advice") -> None:
+    goal, pair = advice.goal, (advice.advised, advice.deployed)
+    constrained = (constraint.metric for constraint in goal.constraints)
+    columns = list(dict.fromkeys(["precision", "recall", "f1", goal.metric or "cost", *constrained, "flagged_per_day"]))
+
+    def value(point: "Point", column: str) -> float | None:
+        return point.cost if column == "cost" else point.result.values[column]
+
+    heading(f"Thresholds over the {advice.window} to {readable_time(advice.end)}")
+    marks = {advice.deployed.threshold: "deployed", advice.advised.threshold: "advised"}
+    by_threshold = [
+        [point.threshold, *(format_value(value(point, column)) for column in columns), marks.get(point.threshold, "")]
+        for point in advice.points
+        if point.threshold is not None
+    ]
+    table(["threshold", *columns, ""], by_threshold, left=0)
+
+    side_by_side = [["threshold", *("varies" if point.threshold is None else point.threshold for point in pair)]]
+    for column in columns:
+        estimates = (format_estimate(value(point, column), point.result.intervals.get(column)) for point in pair)
+        side_by_side.append([column, *estimates])
+    for outcome in ("tp", "fp", "fn", "tn"):
+        side_by_side.append([outcome, *(format_count(point.result.counts.by_outcome[outcome]) for point in pair)])
+    table(["", "advised", "deployed"], side_by_side)
+    for notice in advice.notices:
+        say(notice, colour="yellow")
+    say(advice.rationale)
 
 
 @click.command()
@@ -114,52 +115,56 @@ def _show_advice(advice: dict[str, Any], metrics: list[str]) -> None:
 def backtest(
     model: str, path: Path, start: datetime | None, end: datetime | None, now: datetime | None, as_json: bool
 ) -> None:
-    """Show the alerts that the floors would have raised, and suggest floors."""
-    import numpy as np
-
-    from monitor.alerting.replay import replayable
+    """Show the alerts that would have fired, and suggest floors."""
     from monitor.config.load import load, pick_model
-    from monitor.tasks.past import Past
+    from monitor.tasks.backtest import backtest
 
-    settings = pick_model(load(path), model)
-    end = end or now or datetime.now(UTC).replace(second=0, microsecond=0)
-    start = start or end - timedelta(days=30)
-    step = max(settings.interval.total_seconds(), 60)  # Windows move by the minute.
-    if not 0 <= (end - start).total_seconds() / step <= _MOST_CYCLES:
-        raise ConfigError(f"--from must come before --to, by at most {_MOST_CYCLES:,} cycles.")
-    past, times = Past(settings, start, end, end), np.arange(start.timestamp(), end.timestamp() + 1, step)
-    if not past.dated:
+    chosen = pick_model(load(path), model)
+    found = backtest(chosen, start=start, end=end or now)
+    if not found.has_label_times:
         log.info("%s has no labeled_at, so each label is taken as known from its prediction on", model)
-    if len(list(replayable(settings))) < len(settings.floors):
-        log.warning("floors on curve areas are not replayed")
-    incidents = past.incidents(times)
     if as_json:
-        return print_json(incidents)
+        print_json([_incident_json(incident) for incident in found.incidents])
+        return
+    span = f"from {found.start:%Y-%m-%d %H:%M} to {readable_time(found.end)}"
     heading(
-        f"{len(incidents)} alerts from {start:%Y-%m-%d %H:%M} to {end:%Y-%m-%d %H:%M} UTC"
-        if settings.floors
-        else f"{model} has no floors yet"
+        f"{len(found.incidents)} alerts {span}" if chosen.floors or found.incidents else f"{model} has no floors yet"
     )
-    table(["alert", "on", "fired", "lasted"], map(_incident_cells, incidents), left=3)
-    suggestions = past.suggested_floors(times)
-    heading("Suggested floors" if suggestions else "No floors to suggest: no window held 30 settled labels")
-    rows = (
+    table(["alert", "on", "fired", "lasted"], map(_incident_cells, found.incidents), left=3)
+    _show_suggestions(found)
+
+
+def _incident_json(incident: "Incident") -> Json:
+    return {
+        "name": incident.name,
+        "severity": incident.severity,
+        "metric": incident.labels.metric,
+        "window": incident.labels.window,
+        "labels": incident.labels.as_mapping(),
+        "state": incident.state,
+        "fired_at": format_time(incident.fired_at),
+        "resolved_at": incident.resolved_at and format_time(incident.resolved_at),
+    }
+
+
+def _incident_cells(incident: "Incident") -> list[str]:
+    lasted = "still firing"
+    if incident.resolved_at:
+        lasted = f"{format_age(incident.resolved_at - incident.fired_at)}, {incident.state}"
+    return [incident.name, incident.labels.subject, readable_time(incident.fired_at), lasted]
+
+
+def _show_suggestions(found: "Backtest") -> None:
+    heading("Suggested floors" if found.suggestions else "No floors to suggest: no window held enough settled labels")
+    rows = [
         [
-            one["metric"],
-            one["window"],
-            format_value(one["median"]),
-            format_value(one["lowest"]),
-            f"{one['floor']:.2f}",
-            f"{one['share_below']:.1%}",
+            one.metric,
+            one.window,
+            format_value(one.median),
+            format_value(one.lowest),
+            f"{one.floor:.2f}",
+            f"{one.share_below:.1%}",
         ]
-        for one in suggestions
-    )
-    return table(["metric", "window", "median", "lowest", "floor", "time under it"], rows, left=2)
-
-
-def _incident_cells(incident: dict[str, Any]) -> list[str]:
-    from monitor.alerting.facts import subject
-
-    fired, resolved = incident["fired_at"], incident["resolved_at"]
-    lasted = format_age(parse_time(resolved) - parse_time(fired)) if resolved else "still firing"
-    return [incident["name"], subject(incident["labels"]), readable_time(fired), lasted]
+        for one in found.suggestions
+    ]
+    table(["metric", "window", "median", "lowest", "floor", "time under it"], rows, left=2)

@@ -15,6 +15,8 @@ import click
 from monitor.cli import options, views
 from monitor.cli.output import backfill_bars, heading, print_json, say, table
 from monitor.errors import DeliveryError, MonitorError
+from monitor.results.documents import status_document
+from monitor.results.windows import NoticeKind
 
 if TYPE_CHECKING:
     from monitor.daemon import Daemon
@@ -54,13 +56,11 @@ def run(path: Path, once: bool, now: datetime | None, as_json: bool, take_over: 
     from monitor.tasks.once import run_once
 
     with backfill_bars() as on_progress:
-        document, errors = run_once(path, now, on_progress, take_over=take_over)
+        reports, errors = run_once(path, now, on_progress, take_over=take_over)
     if as_json:
-        print_json(document)
+        print_json(status_document(reports))
     else:
-        views.show_status(
-            {"models": {name: status for name, status in document["models"].items() if not status["error"]}}
-        )
+        views.show_status({name: report for name, report in reports.items() if not report.status.error})
     _fail_with(errors)
 
 
@@ -96,15 +96,15 @@ def demo(path: Path | None, listen: str) -> None:
 
 
 def _introduce(daemon: "Daemon", path: Path) -> None:
-    from monitor.store.status import read_status
+    from monitor.store.status import read_reports
 
     while not daemon.is_ready():
         time.sleep(0.1)
-    status = read_status(daemon.store, ["fraud"], datetime.now(UTC))["models"]["fraud"]
+    status = read_reports(daemon.store, ["fraud"], datetime.now(UTC))["fraud"].status
     say()
     heading("fraud (simulated)")
-    views.show_windows(status["windows"])
-    views.show_alerts(status["alerts"])
+    views.show_windows(status.evaluation.windows if status.evaluation else {})
+    views.show_alerts(status.alerts)
     for name, route in (("Page", "/"), ("Gauges", "/metrics"), ("Status", "/api/status")):
         say(f"{name:<8}{daemon.server.url}{route}")
     say(f"Try     monitor tune fraud -c {path}")
@@ -144,17 +144,14 @@ def check(path: Path, now: datetime | None) -> None:
     for name, model in settings.models.items():
         try:
             _show_diagnosis(name, found := diagnose(model, now or datetime.now(UTC)))
-            is_clean &= not (found.advice or found.warnings or any(one["notices"] for one in found.windows.values()))
+            is_clean &= found.is_clean
         except MonitorError as error:
             errors.append(error)
     _fail_with(errors)
-    say(
-        *(
-            (f"{path} is ready to run.", "green")
-            if is_clean
-            else (f"{path} can run, but see the notes above.", "yellow")
-        )
-    )
+    if is_clean:
+        say(f"{path} is ready to run.", colour="green")
+    else:
+        say(f"{path} can run, but see the notes above.", colour="yellow")
 
 
 def _show_diagnosis(name: str, found: "Diagnosis") -> None:
@@ -163,9 +160,11 @@ def _show_diagnosis(name: str, found: "Diagnosis") -> None:
 
     heading(f"{name}: {found.source}")
     span = " to ".join(f"{moment:%Y-%m-%d %H:%M}" for moment in found.time_range or ())
-    say(f"Predictions run from {span} UTC." if span else "There are no predictions yet.", indent="  ")
+    say(f"Predictions run from {span} UTC." if span else "There are no predictions yet.", indented=True)
     if not found.has_labeled_at:
-        say("There is no labeled_at column, so every cycle recounts the whole lookback.", "yellow", "  ")
+        say(
+            "There is no labeled_at column, so every cycle recounts the whole lookback.", colour="yellow", indented=True
+        )
     say()
     table(
         ["label value", "read as", "rows in a sample"],
@@ -173,8 +172,8 @@ def _show_diagnosis(name: str, found: "Diagnosis") -> None:
         left=2,
     )
     bad = (
-        [problem, column, ", ".join(map(shown, values)), f"{count:,}"]
-        for problem, count, column, values in found.bad_rows
+        [f"no usable {lacking}", column, ", ".join(map(shown, examples)), f"{count:,}"]
+        for lacking, count, column, examples in found.bad_rows
     )
     table(["bad rows", "column", "examples", "rows"], bad, left=3)
     table(
@@ -182,15 +181,15 @@ def _show_diagnosis(name: str, found: "Diagnosis") -> None:
         ([outcome, f"{count:,}", *times] for outcome, count, *times in found.delays),
     )
     # The advice rests on more rows than a window's own, so it takes that one's place.
-    views.show_windows(found.windows, quiet_about="`maturity: " if found.advice else None)
+    views.show_windows(found.windows, without_remedy=[NoticeKind.UNSETTLED_LABELS] if found.advice else [])
     for warning in found.warnings:
-        say(warning, "yellow", "  ")
+        say(warning, colour="yellow", indented=True)
         say()
     if found.advice:
-        say(f"{found.advice.reason} Set `{found.advice.key}: {found.advice.value}`.", "yellow", "  ")
+        say(f"{found.advice.reason} Set `{found.advice.key}: {found.advice.value}`.", colour="yellow", indented=True)
         say()
     if found.indexes:
-        say("Each cycle scans the table, for want of these indexes:", "yellow", "  ")
+        say("Each cycle scans the table, for want of these indexes:", colour="yellow", indented=True)
         click.echo("".join(f"    {statement}\n" for statement in found.indexes))
 
 

@@ -1,45 +1,16 @@
 """Options that several commands share."""
 
-import math
 from collections.abc import Callable
-from datetime import datetime
 from pathlib import Path
 from typing import Any
 
 import click
 
-from monitor import logs
-from monitor.times import MINUTE, parse_duration, parse_time
-
-
-def time_(text: str) -> datetime:
-    moment = parse_time(text)
-    if not 1980 <= moment.year < 2200:
-        raise ValueError(f"{text} is out of range. Give a time from 1980 to 2199.")
-    return moment
-
-
-def window_(text: str) -> str:
-    length = parse_duration(text)
-    if not length or length % MINUTE or length.days > 3660:
-        raise ValueError(f"{text} is not a window. Give whole minutes up to 3660d, such as 24h or 7d.")
-    return text
-
-
-def amount(text: str) -> float:
-    if not (0 <= (value := float(text)) < math.inf):
-        raise ValueError(f"{text} is not a number of 0 or more.")
-    return value
-
-
-def share(text: str) -> float:
-    if (value := amount(text)) > 1:
-        raise ValueError(f"this lies between 0 and 1. For {value:g}%, write {value / 100:g}.")
-    return value
+from monitor import arguments, logs
 
 
 def time_option(*names: str, help: str) -> Callable[[Any], Any]:
-    return click.option(*names, type=time_, metavar="TIME", help=help)
+    return click.option(*names, type=arguments.time, metavar="TIME", help=help)
 
 
 def common(command: Callable[..., None]) -> Callable[..., None]:

@@ -1,22 +1,25 @@
 """Commands that read the store. They work beside a running daemon."""
 
+import csv
 import sys
 from datetime import UTC, datetime
+from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
 from monitor.cli import options, views
 from monitor.cli.output import print_json, say
+from monitor.config.document import Document
 from monitor.errors import ConfigError, MonitorError
-from monitor.text import suggest
+from monitor.results.documents import flattened, record_json, status_document
+from monitor.results.windows import Record
 from monitor.times import readable_time
 
 if TYPE_CHECKING:
     from monitor.store.database import Store
 
-_FLOOR_ALERTS = ("ClassifierBelowFloor", "ClassifierDegraded")
 _TABLE_ROWS = 30
 
 
@@ -24,7 +27,7 @@ def _open_store(path: Path) -> tuple["Store", list[str]]:
     from monitor.config.urls import locate_store
     from monitor.store.database import Store
 
-    url, names = locate_store(path)
+    url, names = locate_store(Document.from_file(path))
     store = Store(url)
     click.get_current_context().call_on_close(store.close)
     return store.open(create=False), names
@@ -36,12 +39,15 @@ def _open_store(path: Path) -> tuple["Store", list[str]]:
 @click.option("--check", is_flag=True, help="Exit with 3 while a floor alert fires.")
 def status(path: Path, as_json: bool, check: bool) -> None:
     """Show the latest results and alerts."""
-    from monitor.store.status import read_status
+    from monitor.store.status import read_reports
 
-    document = read_status(*_open_store(path), datetime.now(UTC))
-    (print_json if as_json else views.show_status)(document)
-    alerts = [alert for model in document["models"].values() for alert in model["alerts"]]
-    if check and any(alert["state"] == "firing" and alert["name"] in _FLOOR_ALERTS for alert in alerts):
+    reports = read_reports(*_open_store(path), datetime.now(UTC))
+    if as_json:
+        print_json(status_document(reports))
+    else:
+        views.show_status(reports)
+    alerts = [alert for report in reports.values() for alert in report.status.alerts]
+    if check and any(alert.is_firing and alert.name.is_breach_of_floor for alert in alerts):
         sys.exit(3)
 
 
@@ -65,56 +71,42 @@ def history(
     restated: bool,
 ) -> None:
     """Show a model's recorded results."""
-    from monitor.store.history import read_history
+    from monitor.config.urls import locate_store
+    from monitor.tasks.history import recorded
 
-    store, names = _open_store(path)
+    store, configured = locate_store(Document.from_file(path))
     limit = limit or (_TABLE_ROWS if format_ == "table" and not start else None)
-    rows = read_history(store, model, window, start, end, limit)
-    if not rows and model not in names:
-        raise ConfigError(f"there is no model {model!r} in the config or the store. {suggest(model, names)}")
+    records = recorded(store, model, configured=configured, window=window, start=start, end=end, limit=limit)
     if restated:
         from monitor.config.load import load, pick_model
-        from monitor.tasks.past import restate
+        from monitor.tasks.restate import restate
 
-        rows = restate(pick_model(load(path), model), rows, datetime.now(UTC))
+        records = restate(pick_model(load(path), model), records, datetime.now(UTC))
     if format_ == "json":
-        print_json(rows)
+        print_json([record_json(record) for record in records])
     elif format_ == "csv":
-        _write_csv(rows)
-    else:
-        named = (
-            (
-                [
-                    readable_time(row["evaluated_at"]).removesuffix(" UTC"),
-                    row["window"],
-                    f"{row['threshold']:g}" if row["threshold"] is not None else "",
-                ],
-                row,
-            )
-            for row in rows
-        )
-        views.entries_table(["evaluated, UTC", "window", "threshold"], named)
-        if not rows:
-            known = sorted({row["window"] for row in read_history(store, model, limit=100)})
-            say(f"Nothing is recorded for that window and time. The newest windows: {', '.join(known) or 'none'}.")
-        elif len(rows) == limit:
+        _write_csv(records)
+    elif records:
+        views.results_table(["evaluated, UTC", "window", "threshold"], [(_names(one), one.result) for one in records])
+        if len(records) == limit:
             say(f"The newest {limit} rows. For more, give --limit, --from or --format csv.")
+    else:
+        known = sorted({record.window for record in recorded(store, model, configured=configured, limit=100)})
+        say(f"Nothing is recorded for that window and time. The newest windows: {', '.join(known) or 'none'}.")
 
 
-def _write_csv(rows: list[dict[str, Any]]) -> None:
+def _names(record: Record) -> list[str]:
+    threshold = "" if record.threshold is None else f"{record.threshold:g}"
+    return [readable_time(record.evaluated_at).removesuffix(" UTC"), record.window, threshold]
+
+
+def _write_csv(records: list[Record]) -> None:
     """No cell can run as a formula: each is a number, a time, or a window's name, which starts with a digit."""
-    import pandas as pd
-
-    def flat(row: dict[str, Any]) -> dict[str, Any]:
-        bounds = {
-            f"{metric}_{side}": bound
-            for metric, pair in row["intervals"].items()
-            for side, bound in zip(("lower", "upper"), pair, strict=True)
-        }
-        return {key: value for key, value in row.items() if key != "intervals"} | bounds
-
-    frame = pd.DataFrame(map(flat, rows)) if rows else pd.DataFrame(columns=["evaluated_at", "window", "threshold"])
-    frame.to_csv(sys.stdout, index=False, lineterminator="\n")
+    rows = [flattened(record_json(record)) for record in records]
+    columns = dict.fromkeys(chain(["evaluated_at", "window", "threshold"], *dict.fromkeys(map(tuple, rows))))
+    writer = csv.DictWriter(sys.stdout, list(columns), lineterminator="\n", extrasaction="ignore")
+    writer.writeheader()
+    writer.writerows(rows)
 
 
 @click.command()

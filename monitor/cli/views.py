@@ -1,119 +1,124 @@
 """Results as tables and sentences."""
 
-from collections.abc import Iterable, Mapping
-from typing import Any
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from monitor.cli.output import heading, say, table
-from monitor.scoring.ranking import ranking
+from monitor.results.alerts import Alert, Severity, worst_first
+from monitor.results.ranking import Ranked, ranking
+from monitor.results.status import Evaluation, ModelReport
+from monitor.results.windows import NoticeKind, RuleSet, SliceResult, WindowResult
 from monitor.text import format_count, format_value
-from monitor.times import readable_time
+from monitor.times import minute_of, readable_time
 
 _LISTED = 12
+_COLOURS = {Severity.CRITICAL: "red", Severity.WARNING: "yellow"}
+_WITHOUT_REMEDY = {NoticeKind.UNSETTLED_LABELS: "Provisional: many labels are still to come."}
 
 
-def leads(entry: Mapping[str, Any]) -> list[str]:
-    return [f"{name}_macro" if "f1_macro" in entry else name for name in ("precision", "recall", "f1")]
-
-
-def entries_table(first: list[str], named: Iterable[tuple[list[str], Mapping[str, Any]]]) -> None:
-    """One row for each entry of a status document or of history."""
+def results_table(titles: list[str], named: Iterable[tuple[list[str], SliceResult]]) -> None:
+    """A row for each result, after its names. The last result decides the columns."""
     if not (named := list(named)):
         return
-    sample = named[-1][1]
-    counts = [*(("correct", "wrong") if "correct" in sample else ("tp", "fp", "fn", "tn")), "unlabeled"]
-    counts += ["invalid"] * any(entry["invalid"] for _, entry in named)
-    metrics = leads(sample)
+    _, last = named[-1]
+    has_invalid = any(result.counts.invalid for _, result in named)
+    outcomes = [outcome for outcome in last.counts.by_outcome if has_invalid or outcome != "invalid"]
 
-    def cells(entry: Mapping[str, Any]) -> list[str]:
-        mark = "*" if entry.get("provisional") else ""
-        scores = [format_value(entry.get(name)) for name in metrics]
+    def score(result: SliceResult, metric: str) -> str:
+        value = result.values.get(metric)
+        return format_value(value) + ("*" if result.provisional and value is not None else "")
+
+    def cells(result: SliceResult) -> list[str]:
+        counts = result.counts.by_outcome
         return [
-            *(score + mark * (score != "undefined") for score in scores),
-            *(format_count(entry.get(name, 0)) for name in counts),
+            *(score(result, one) for one in last.lead_metrics),
+            *(format_count(counts.get(one, 0)) for one in outcomes),
         ]
 
-    table(
-        [*first, *(name.replace("_", "\n") for name in metrics), *counts],
-        ([*names, *cells(entry)] for names, entry in named),
-        left=len(first),
-    )
+    headers = [*titles, *(metric.replace("_", "\n") for metric in last.lead_metrics), *outcomes]
+    table(headers, ([*names, *cells(result)] for names, result in named), left=len(titles))
 
 
-def show_windows(windows: Mapping[str, Any], quiet_about: str | None = None) -> None:
-    entries_table(["window"], (([name], entry) for name, entry in windows.items()))
-    noted: dict[str, list[str]] = {}
-    for name, entry in windows.items():
-        for notice in entry["notices"]:
-            shown = "Provisional: many labels are still to come." if quiet_about and quiet_about in notice else notice
-            noted.setdefault(shown, []).append(name + "*" * entry["provisional"])
-    for notice, names in noted.items():
-        say(f"{', '.join(names)}: {notice}", "yellow", "  ")
-    if noted:
+def show_windows(windows: Mapping[str, WindowResult], *, without_remedy: Collection[NoticeKind] = ()) -> None:
+    results_table(["window"], (([name], window.whole_model) for name, window in windows.items()))
+    windows_by_text: dict[str, list[str]] = {}
+    for name, window in windows.items():
+        for notice in window.whole_model.notices:
+            text = _WITHOUT_REMEDY[notice.kind] if notice.kind in without_remedy else notice.text
+            windows_by_text.setdefault(text, []).append(f"{name}*" if window.whole_model.provisional else name)
+    for text, names in windows_by_text.items():
+        say(f"{', '.join(names)}: {text}", colour="yellow", indented=True)
+    if windows_by_text:
         say()
 
 
-def show_status(document: dict[str, Any]) -> None:
-    for name, status in document["models"].items():
-        if not status["evaluated_at"]:
-            heading(f"{name}: no results yet")
-        else:
-            threshold = "" if status["threshold"] is None else f", threshold {status['threshold']:g}"
-            heading(f"{name}: as of {readable_time(status['evaluated_at'])}{threshold}{' (stale)' * status['stale']}")
-            end = next(iter(status["windows"].values()))["end"]
-            if end[:16] != status["evaluated_at"][:16]:
-                say(f"Windows end at {readable_time(end)}, to let labels mature.", indent="  ")
-        if status["error"]:
-            say(f"The last cycle failed: {status['error']}", "red", "  ")
-        for notice in status["notices"]:
-            say(notice, "yellow", "  ")
+def show_status(reports: Mapping[str, ModelReport]) -> None:
+    for name, report in reports.items():
+        status = report.status
+        _show_heading(name, status.evaluation, is_stale=report.is_stale)
+        if status.error:
+            say(f"The last cycle failed: {status.error}", colour="red", indented=True)
+        for notice in report.notices:
+            say(notice.text, colour="yellow", indented=True)
         say()
-        show_windows(status["windows"])
-        if status["windows"]:
-            _show_breakdowns(status["main_window"], status["windows"][status["main_window"]])
-        show_alerts(status["alerts"])
-    if len(ranked := ranking(document)) > 1:
+        if evaluation := status.evaluation:
+            show_windows(evaluation.windows)
+            _show_breakdowns(evaluation.main_window, evaluation.windows[evaluation.main_window])
+        show_alerts(status.alerts)
+    if len(ranked := ranking(reports)) > 1:
         heading("Side by side")
-        table(
-            ["model", "version", "window", "average precision", "rank", "f1", "rank"], map(_rank_cells, ranked), left=3
-        )
+        headers = ["model", "version", "window", "average precision", "rank", "f1", "rank"]
+        table(headers, map(_rank_cells, ranked), left=3)
 
 
-def show_alerts(alerts: list[dict[str, Any]]) -> None:
-    for alert in sorted(alerts, key=lambda alert: (alert["state"], alert["severity"]))[:_LISTED]:
-        colour = None if alert["state"] == "pending" else "red" if alert["severity"] == "critical" else "yellow"
-        say(
-            f"{alert['state'].upper()} {alert['name']} since {readable_time(alert['since'])}: {alert['summary']}",
-            colour,
-            "  ",
-        )
+def _show_heading(name: str, evaluation: Evaluation | None, *, is_stale: bool) -> None:
+    if evaluation is None:
+        heading(f"{name}: no results yet")
+        return
+    threshold = "" if evaluation.threshold is None else f", threshold {evaluation.threshold:g}"
+    heading(f"{name}: as of {readable_time(evaluation.at)}{threshold}{' (stale)' if is_stale else ''}")
+    end = evaluation.windows[evaluation.main_window].end
+    if minute_of(end) != minute_of(evaluation.at):
+        say(f"Windows end at {readable_time(end)}, to let labels mature.", indented=True)
+
+
+def show_alerts(alerts: Sequence[Alert]) -> None:
+    for alert in worst_first(alerts)[:_LISTED]:
+        text = f"{alert.state.upper()} {alert.name} since {readable_time(alert.timer.since)}: {alert.summary}"
+        say(text, colour=_COLOURS[alert.severity] if alert.is_firing else None, indented=True)
     if len(alerts) > _LISTED:
-        say(f"And {len(alerts) - _LISTED} more; --json has them all.", indent="  ")
+        say(f"And {len(alerts) - _LISTED} more; --json has them all.", indented=True)
     if alerts:
         say()
 
 
-def _show_breakdowns(window: str, entry: Mapping[str, Any]) -> None:
-    for title, group in [*entry["segments"].items(), ("class", entry["classes"]), ("rule", entry["rules"])]:
-        largest = sorted(group.items(), key=lambda item: -sum(item[1][cell] for cell in ("tp", "fp", "fn")))
-        entries_table([f"{title}, {window}"], (([name], one) for name, one in largest[:_LISTED]))
-        if len(group) > _LISTED:
-            say(f"And {len(group) - _LISTED} smaller ones; --json has them all.", indent="  ")
+def _show_breakdowns(name: str, window: WindowResult) -> None:
+    def size(item: tuple[str, SliceResult]) -> float:
+        _, result = item
+        return result.counts.tp + result.counts.fp + result.counts.fn
+
+    for title, results in [*window.segments.items(), ("class", window.classes), ("rule", window.rules)]:
+        largest = sorted(results.items(), key=size, reverse=True)[:_LISTED]
+        results_table([f"{title}, {name}"], (([value], result) for value, result in largest))
+        if len(results) > _LISTED:
+            say(f"And {len(results) - _LISTED} smaller ones; --json has them all.", indented=True)
             say()
-    if not (rule_set := entry.get("rule_set")):
-        return
-    shares = (
-        [name, format_count(rule["unique_positives"]), format_value(rule["f1_without"])]
-        for name, rule in entry["rules"].items()
-    )
+    if window.rule_set:
+        _show_rule_set(name, window.rule_set)
+
+
+def _show_rule_set(window: str, rule_set: RuleSet) -> None:
+    shares = [
+        [name, format_count(share.unique_positives), format_value(share.f1_without)]
+        for name, share in rule_set.rules.items()
+    ]
     table([f"rule, {window}", "only it catches", "set's f1 without it"], shares)
-    if (subset := rule_set["best_subset"])["drop"]:
-        change = f"from {format_value(rule_set['f1'])} to {format_value(subset['f1'])}"
-        say(f"Dropping {', '.join(subset['drop'])} would take the rule set's f1 {change}.", indent="  ")
+    if (subset := rule_set.best_subset).drop:
+        change = f"from {format_value(rule_set.f1)} to {format_value(subset.f1)}"
+        say(f"Dropping {', '.join(subset.drop)} would take the rule set's f1 {change}.", indented=True)
         say()
 
 
-def _rank_cells(row: dict[str, Any]) -> list[object]:
-    scores = [
-        cell for name in ("average_precision", "f1") for cell in (format_value(row[name]), row[f"{name}_rank"] or "")
-    ]
-    return [row["model"], row["version"] or "all", row["window"], *scores]
+def _rank_cells(ranked: Ranked) -> list[object]:
+    one = ranked.contender
+    average_precision = [format_value(one.average_precision), ranked.by_average_precision or ""]
+    return [one.model, one.version or "all", one.window, *average_precision, format_value(one.f1), ranked.by_f1 or ""]

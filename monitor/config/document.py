@@ -5,12 +5,13 @@ Scalars stay text until a key gives them a type. So `no`, `007` and `2026-03-01`
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
 import yaml
+from msgspec import to_builtins
 
 from monitor.errors import ConfigError
 from monitor.redaction import remember, remember_in_sql
@@ -28,62 +29,74 @@ _NULLS = {"", "~", "null", "Null", "NULL"}
 
 
 class Document:
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        self.folder = path.absolute().parent
+    def __init__(self, content: bytes, *, name: str, folder: Path, has_lines: bool = True) -> None:
+        """Relative paths in it start at `folder`."""
+        self.name, self.folder, self._has_lines = name, folder, has_lines
         self.problems: list[tuple[KeyPath, str]] = []
         self._lines: dict[KeyPath, int] = {(): 1}
         self._values_read = 0
-        root = self._compose()
+        root = self._compose(content)
         if not isinstance(root, yaml.MappingNode):
-            raise ConfigError(f"{path}:1: expected keys such as `source` and `models`. `monitor init URL` writes them.")
+            raise ConfigError(f"{name}:1: expected keys such as `source` and `models`. `monitor init URL` writes them.")
         self.data: dict[str, Any] = self._read(root, ())
 
+    @classmethod
+    def from_file(cls, path: Path) -> "Document":
+        try:
+            with path.open("rb") as file:
+                return cls(file.read(MAX_BYTES + 1), name=str(path), folder=path.absolute().parent)
+        except OSError as error:
+            raise ConfigError(
+                f"{path}: {error.strerror}. Name the config with -c FILE, or write one with `monitor init URL`."
+            ) from None
+
+    @classmethod
+    def from_mapping(cls, mapping: Mapping[str, Any]) -> "Document":
+        """It means what it would in a file in the working folder."""
+        content = yaml.safe_dump(to_builtins(dict(mapping), enc_hook=str), sort_keys=False, encoding="utf-8")
+        return cls(content, name="config", folder=Path.cwd(), has_lines=False)
+
     def place(self, path: Sequence[str | int]) -> str:
-        """`file:line: key`, at the nearest enclosing key if this one is not written out."""
-        path = tuple(path)
-        known = next(path[:size] for size in range(len(path), -1, -1) if path[:size] in self._lines)
+        """`file:line: key`"""
         key = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in path).lstrip(".")
-        return f"{self.path}:{self._lines[known]}" + (f": {key}" if key else "")
+        where = f"{self.name}:{self._line(tuple(path))}" if self._has_lines else self.name
+        return f"{where}: {key}" if key else where
+
+    def _line(self, path: KeyPath) -> int:
+        """That of the nearest enclosing key, if this one is not written out."""
+        return self._lines.get(path) or self._line(path[:-1])
 
     def error(self, problems: Sequence[tuple[KeyPath, str]]) -> ConfigError:
-        lines = {f"{self.place(path)}: {text}" for path, text in problems}
-        number = len(str(self.path)) + 1
-        return ConfigError("\n".join(sorted(lines, key=lambda line: (int(line[number:].split(":")[0]), line))))
+        in_order = sorted({(self._line(path), f"{self.place(path)}: {text}") for path, text in problems})
+        return ConfigError("\n".join(text for _, text in in_order))
 
-    def _compose(self) -> yaml.Node | None:
+    def _compose(self, content: bytes) -> yaml.Node | None:
+        if len(content) > MAX_BYTES:
+            raise ConfigError(f"{self.name}: over the limit of {MAX_BYTES:,} bytes. Is this the config file?")
         try:
-            with self.path.open("rb") as file:
-                content = file.read(MAX_BYTES + 1)
-            if len(content) > MAX_BYTES:
-                raise ConfigError(f"{self.path}: over the limit of {MAX_BYTES:,} bytes. Is this the config file?")
             depth = 0
             for event in yaml.parse(content, yaml.BaseLoader):
                 depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
                 if depth > MAX_DEPTH:
                     raise self._too_deep(event.start_mark.line + 1 if event.start_mark else 1)
             root: yaml.Node | None = yaml.compose(content, yaml.BaseLoader)
-        except OSError as error:
-            raise ConfigError(
-                f"{self.path}: {error.strerror}. Name the config with -c FILE, or write one with `monitor init URL`."
-            ) from None
         except yaml.MarkedYAMLError as error:  # Its own text quotes the line, which may hold a password.
             mark = error.problem_mark or error.context_mark
             raise ConfigError(
-                f"{self.path}:{mark.line + 1 if mark else 1}: not valid YAML: {error.problem}. Indent with spaces, "
+                f"{self.name}:{mark.line + 1 if mark else 1}: not valid YAML: {error.problem}. Indent with spaces, "
                 "close brackets and quotes, and quote a value that holds ': ', or '${...}' inside brackets."
             ) from None
         except yaml.reader.ReaderError as error:
-            raise ConfigError(f"{self.path}: byte {error.position}: {error.reason}. Save the file as UTF-8.") from None
+            raise ConfigError(f"{self.name}: byte {error.position}: {error.reason}. Save the file as UTF-8.") from None
         return root
 
     def _too_deep(self, line: int) -> ConfigError:
-        return ConfigError(f"{self.path}:{line}: nested over the limit of {MAX_DEPTH} levels. Flatten it.")
+        return ConfigError(f"{self.name}:{line}: nested over the limit of {MAX_DEPTH} levels. Flatten it.")
 
     def _read(self, node: yaml.Node, path: KeyPath, depth: int = 0) -> Any:
         self._values_read += 1
         if self._values_read > MAX_VALUES:
-            raise ConfigError(f"{self.path}: over the limit of {MAX_VALUES:,} values, aliases included. Split it.")
+            raise ConfigError(f"{self.name}: over the limit of {MAX_VALUES:,} values, aliases included. Split it.")
         if depth > MAX_DEPTH:
             raise self._too_deep(node.start_mark.line + 1)
         if isinstance(node, yaml.MappingNode):

@@ -7,7 +7,7 @@ from typing import Any, Self
 from pydantic import Field, model_validator
 
 from monitor.config.fields import Duration, Name, Problem, Section, Window, refuse
-from monitor.scoring.formulas import AREAS, LOWER_IS_BETTER, PER_DAY, class_metrics, overall_metrics
+from monitor.scoring.catalog import AREAS, DECLARED, Metric, class_metrics, metric_named, overall_metrics
 from monitor.text import suggest
 from monitor.times import parse_duration
 
@@ -26,6 +26,23 @@ class Floor(Section):
     keep_firing_for: Duration = timedelta(minutes=15)
     critical: bool = True
     strict: bool = False
+
+    @property
+    def definition(self) -> Metric:
+        return metric_named(self.metric)
+
+    @property
+    def fewest_rows(self) -> int:
+        return max(self.min_support, 1)
+
+    @property
+    def allows_for_chance(self) -> bool:
+        """Whether its warning waits out a dip. A curve area has no interval to tell one by."""
+        return not self.strict and not self.definition.is_area
+
+    @property
+    def can_be_critical(self) -> bool:
+        return self.critical and self.definition.is_binomial
 
     @property
     def limit(self) -> float:
@@ -50,13 +67,14 @@ class Floor(Section):
 
     def _problems(self) -> Iterator[Problem]:
         key, limit = "max" if self.is_ceiling else "min", self.limit
+        declared = DECLARED.get(self.metric)
         if (self.min is None) == (self.max is None):
             yield (), "give either `min` or `max`. For both, write two floors."
         elif limit < 0:
             yield (key,), f"{self.metric} is never negative. Write a limit of 0 or more."
-        elif limit > 1 and self.metric not in PER_DAY:
+        elif limit > 1 and not (declared and declared.per_day):
             yield (key,), f"{self.metric} lies between 0 and 1. For {limit:g}%, write {limit / 100:g}."
-        elif self.metric in LOWER_IS_BETTER and not self.is_ceiling:
+        elif declared and declared.lower_is_better and not self.is_ceiling:
             yield (key,), f"lower {self.metric} is better. Write `- {{metric: {self.metric}, max: {limit:g}}}`."
         if self.value is not None and not self.segment:
             yield ("value",), "`value` picks one value of a column. Name the column with `segment`."

@@ -36,7 +36,10 @@ _WORDING = {
 
 
 def load(path: Path) -> Settings:
-    document = Document(path)
+    return validate(Document.from_file(path))
+
+
+def validate(document: Document) -> Settings:
     problems = list(document.problems)
     # Keys that start with x- hold anchors for other keys to merge.
     data = {key: value for key, value in document.data.items() if not key.startswith("x-")}

@@ -1,6 +1,5 @@
 """The settings of one classifier."""
 
-import hashlib
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 from functools import cached_property
@@ -36,11 +35,11 @@ from monitor.config.fields import (
     refuse,
 )
 from monitor.config.floors import Floor
-from monitor.config.urls import SECRET_OPTION
+from monitor.scoring.catalog import AREAS
 from monitor.scoring.counts import Layout
-from monitor.scoring.formulas import AREAS
-from monitor.scoring.reading import Rubric
-from monitor.times import DAY_MINUTES, MINUTE, format_duration, minute_of, parse_duration
+from monitor.scoring.intervals import clopper_pearson, wilson
+from monitor.scoring.lookback import ScoringOptions
+from monitor.times import DAY_MINUTES, MINUTE, Span, format_duration, minute_of, parse_duration
 
 MAX_SERIES = 200_000
 MAX_CELLS = 500_000
@@ -49,10 +48,9 @@ TRUE = ("1", "1.0", "true", "t", "yes", "y")
 FALSE = ("0", "0.0", "false", "f", "no", "n")
 
 _SERIES_PER_RESULT = 25
-_DEFINES_COUNTS = {
-    *("table", "query", "where", "columns", "threshold", "labels", "positive", "negative", "timezone", "window_by"),
-    *("assume_negative_after", "assume_negative_for", "segments", "max_segment_values", "classes", "rules"),
-}
+
+Axis = Literal["prediction", "label"]
+"""The time by which rows are put in windows."""
 
 
 class LabelColumns(Section):
@@ -130,7 +128,7 @@ class Model(Relation):
     negative: Names = Field((), validate_default=True)
     timezone: Zone = "UTC"
     windows: Annotated[tuple[Window, ...], OneOrMore, Field(min_length=1, max_length=20)] = ("1h", "24h", "7d")
-    window_by: Literal["prediction", "label"] = "prediction"
+    window_by: Axis = "prediction"
     maturity: Duration = timedelta(0)
     assume_negative_after: Period | None = None
     assume_negative_for: Literal["all", "unflagged"] = "all"
@@ -190,6 +188,12 @@ class Model(Relation):
     def end_at(self, now: datetime) -> int:
         return minute_of(now - self.lag)
 
+    def window_at(self, window: str, now: datetime) -> Span:
+        return self.end_at(now) - self.window_minutes[window], self.end_at(now)
+
+    def lookback_at(self, now: datetime) -> Span:
+        return self.end_at(now) - self.counted_minutes, self.end_at(now)
+
     @property
     def counted_minutes(self) -> int:
         """How many minutes of counts are kept, back from the end of the windows."""
@@ -205,15 +209,19 @@ class Model(Relation):
         return self.window_of(self.floors[0] if self.floors else None)
 
     @cached_property
-    def rubric(self) -> Rubric:
-        return Rubric(
-            Layout(len(self.classes) or 2, weighted=bool(self.columns.weight), multiclass=bool(self.classes)),
+    def layout(self) -> Layout:
+        return Layout(classes=len(self.classes) or 2, weighted=bool(self.columns.weight), multiclass=bool(self.classes))
+
+    @cached_property
+    def scoring(self) -> ScoringOptions:
+        return ScoringOptions(
+            layout=self.layout,
             betas=self.betas,
             rules=len(self.rules),
             guarded=self.partial_labels == "guard",
             by_label=self.window_by == "label",
             assumes_unflagged=self.assume_negative_for == "unflagged",
-            exact_intervals=self.intervals == "clopper-pearson",
+            intervals=wilson if self.intervals == "wilson" else clopper_pearson,
             lag=self.lag,
         )
 
@@ -239,15 +247,6 @@ class Model(Relation):
     def schedule(self) -> list[Threshold]:
         """The threshold entries in the order that a row tries them: the most specific first, then the newest."""
         return sorted(self.threshold, key=lambda e: (-len(e.when), -e.from_.timestamp() if e.from_ else 0))
-
-    @property
-    def fingerprint(self) -> str:
-        """Changes when the counts must be rebuilt."""
-        url = self.url
-        options = sorted(item for item in url.query.items() if not SECRET_OPTION.search(item[0]))
-        where = (url.get_backend_name(), url.username, url.host, url.port, url.database, options)
-        defining = (where, self.model_dump(include=_DEFINES_COUNTS))
-        return hashlib.sha256(repr(defining).encode()).hexdigest()
 
     @field_validator("negative")
     @classmethod
@@ -313,5 +312,5 @@ class Model(Relation):
         remedy = "Lower `max_segment_values`, or list fewer segments or windows."
         if series > MAX_SERIES:
             yield ("segments",), f"could export {series:,} series, over the limit of {MAX_SERIES:,}. {remedy}"
-        if (cells := slices * self.rubric.layout.size) > MAX_CELLS:
+        if (cells := slices * self.layout.size) > MAX_CELLS:
             yield ("segments",), f"needs {cells:,} confusion cells, over the limit of {MAX_CELLS:,}. {remedy}"

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterator
 from datetime import timedelta
 from ipaddress import ip_address
-from typing import Annotated, Any, Literal, NamedTuple, Self
+from typing import Annotated, Any, NamedTuple, Self
 from urllib.parse import urlsplit
 
 from pydantic import (
@@ -39,6 +39,7 @@ from monitor.config.fields import (
 from monitor.config.model import Model
 from monitor.config.urls import DEFAULT_STORE
 from monitor.redaction import remember
+from monitor.results.alerts import Severity
 from monitor.text import suggest
 
 MAX_MODELS = 1000
@@ -91,7 +92,7 @@ class Receiver(Section):
     webhook: HttpUrl | None = None
     apprise: Annotated[str, AfterValidator(_apprise_url)] | None = None
     name: str = ""
-    severity: Annotated[tuple[Literal["warning", "critical"], ...], OneOrMore] = ("warning", "critical")
+    severity: Annotated[tuple[Severity, ...], OneOrMore] = tuple(Severity)
     models: Names = ()
     headers: dict[Header, Header] = {}
     secret: Secret | None = None
@@ -122,7 +123,7 @@ class Receiver(Section):
         """Whether a message opens an incident there, which stays open until another closes it."""
         return self.scheme in _INCIDENT_SCHEMES or (self.apprise or "").startswith("https://alert.victorops.com/")
 
-    def wants(self, model: str, severity: str) -> bool:
+    def wants(self, model: str, severity: Severity) -> bool:
         return severity in self.severity and (not self.models or model in self.models)
 
     @model_validator(mode="after")

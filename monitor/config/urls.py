@@ -50,11 +50,15 @@ def source_url(text: str, folder: Path) -> URL:
         raise ValueError("the URL names no database. Add it after the host, as in mysql://user@host/app.")
     if backend == "duckdb":  # So that a query finds Parquet files beside the config.
         url = url.set(query={"file_search_path": str(folder), **url.query})
-    if backend in _FILES and url.database not in (None, "", ":memory:"):
+    if backend in _FILES and names_a_file(url):
         return url.set(database=str(folder / Path(str(url.database)).expanduser()))
     if backend == "sqlite":
         raise ValueError("the URL names no file. Write sqlite:///relative.db or sqlite:////absolute.db.")
     return url
+
+
+def names_a_file(url: URL) -> bool:
+    return bool(url.database) and not str(url.database).startswith(":memory:")
 
 
 def _refuse_misplaced_options(text: str, url: URL) -> None:
@@ -98,9 +102,8 @@ def store_url(text: str, folder: Path) -> URL:
     return url
 
 
-def locate_store(path: Path) -> tuple[URL, list[str]]:
+def locate_store(document: Document) -> tuple[URL, list[str]]:
     """The store and the names of the models. Reading results needs no more, and none of the source's secrets."""
-    document = Document(path)
     models = document.data.get("models")
     problems = [problem for problem in document.problems if problem[0][:1] == ("store",)]
     if not isinstance(models, dict):

@@ -5,9 +5,10 @@ also looks from just before the newest rows that it knows, however long ago that
 """
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from datetime import datetime, timedelta
-from typing import Any, NamedTuple
+from typing import NamedTuple
+
+from msgspec import Struct
 
 from monitor.times import HOUR_MINUTES, MINUTE
 
@@ -23,11 +24,10 @@ class Hold(NamedTuple):
     """Rows have just landed since this minute, and the rest of their load may be on its way, in any order."""
 
     minute: int
-    until: float
+    until: datetime
 
 
-@dataclass(frozen=True)
-class Frontier:
+class Frontier(Struct, frozen=True):
     newest: int
     """The minute in which the newest rows begin."""
     holds: tuple[Hold, ...] = ()
@@ -38,15 +38,11 @@ class Frontier:
         return min([self.newest, *(hold.minute for hold in self.holds)])
 
     @classmethod
-    def from_json(cls, saved: dict[str, Any] | None) -> "Frontier | None":
-        return cls(saved["newest"], tuple(Hold(*hold) for hold in saved["holds"])) if saved else None
-
-    @classmethod
-    def find(cls, rows_since: Callable[[int], RowsByMinute], earliest: int, now: int) -> "Frontier":
+    def find(cls, rows_since: Callable[[int], RowsByMinute], *, earliest: int, latest: int) -> "Frontier":
         """Looks further and further back, since most sources have recent rows."""
         reach = HOUR_MINUTES
         while True:
-            since = max(now - reach, earliest)
+            since = max(latest - reach, earliest)
             start = _before_newest(rows_since(since))
             if start is not None or since == earliest:
                 return cls(earliest if start is None else start)
@@ -57,13 +53,13 @@ class Frontier:
 
         Rows that land after a silence may have followers that are up to `overlap` older, so then it steps back.
         """
-        holds = [hold for hold in self.holds if hold.until > now.timestamp()]
+        holds = [hold for hold in self.holds if hold.until > now]
         if first_grown is not None:
             earlier = [minute for minute in (self.newest, *(hold.minute for hold in holds)) if minute <= first_grown]
             minute = max(earlier, default=first_grown)
             if not holds:
                 minute = min(minute, first_grown - overlap // MINUTE - 1)
-            holds = [*(hold for hold in holds if hold.minute != minute), Hold(minute, (now + overlap).timestamp())]
+            holds = [*(hold for hold in holds if hold.minute != minute), Hold(minute, now + overlap)]
         return Frontier(max(_before_newest(rows) or self.newest, self.newest), tuple(holds))
 
 

@@ -2,19 +2,20 @@
 
 import math
 from collections.abc import Callable, Iterable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
 
 import numpy as np
 
-from monitor.counting.ledger import ROWS_PER_STATEMENT, Ledger
 from monitor.counting.overlap import overlapped
-from monitor.counting.slots import Slots
-from monitor.scoring.counts import Array
-from monitor.scoring.curves import NEGATIVE, POSITIVE, UNLABELED, Histogram, first_edges, split
-from monitor.source.groups import Groups
-from monitor.source.reader import Kept, Reader
+from monitor.counting.recounter import ROWS_PER_STATEMENT
+from monitor.counting.slices import NO_SLICE, SliceIndex
+from monitor.scoring.arrays import Array
+from monitor.scoring.counts import WHOLE_MODEL
+from monitor.scoring.curves import Histogram, Truth, first_edges, split
+from monitor.source.groups import Groups, Kept
+from monitor.source.reader import Reader
 from monitor.source.rows import Scope
 from monitor.source.schema import UNFLAGGED
 from monitor.source.values import BLANK, FIRST_CLASS
@@ -26,67 +27,105 @@ _SAMPLE_SPANS = 30
 _NEW_EDGES = 6000
 _ROUNDS = 6
 
+CoarseBins = Callable[[Histogram], Array]
+"""Marks the bins that are too wide for a purpose."""
 
-def histograms(
-    reader: Reader,
-    ledger: Ledger,
-    slots: Slots,
-    scope: Scope,
-    of_class: int,
-    kept: Kept,
-    coarse: Callable[[Histogram], Array],
-) -> dict[int, Histogram]:
-    """By slot: the whole model, and the values of the one segment column in `kept`, if there is one.
+_Read = Callable[[Array | None], dict[int, Histogram]]
 
-    A small window is grouped by exact score. A large one is binned at edges from a sample, and asked for again with
-    the bins that `coarse` marks split, until it marks none.
+
+@dataclass(frozen=True, kw_only=True)
+class HistogramReader:
+    """For one class in one window. A small window is grouped by exact score.
+
+    A large one is binned at edges from a sample, and read again with the coarse bins split, until there are none.
     """
-    total = ledger.rows(*scope.spans[0])
-    edges = None
-    if total > _EXACT_ROWS:
-        sample = reader.scores(_sample(scope, _EXACT_ROWS / total), of_class, {}, None, limit=3 * _EXACT_ROWS)
-        edges = first_edges(_gather([sample], of_class, slots, {})[0])
-    # Without an index each piece would be a scan of its own. Pieces are read two at a time, so their number is even.
-    large = total > _ONE_PIECE_ROWS and reader.can_seek(scope.by_label)
-    pieces = _pieces(scope, 2 * math.ceil(total / ROWS_PER_STATEMENT / 2) if large else 1)
-    for _ in range(_ROUNDS):
-        fetch = partial(reader.scores, of_class=of_class, kept=kept, edges=edges)
-        found = _gather(overlapped(fetch, pieces), of_class, slots, kept)
-        marked = [(histogram, coarse(histogram)) for histogram in found.values()] if edges is not None else []
-        if edges is None or not any(mask.any() for _, mask in marked):
-            break
-        low, high = (np.concatenate([getattr(one, end)[mask] for one, mask in marked]) for end in ("low", "high"))
-        edges = split(edges, low, high, _NEW_EDGES)
-    return found
 
+    reader: Reader
+    slices: SliceIndex
+    scope: Scope
+    rows: float
+    """About how many the window has."""
+    of_class: int
 
-def _sample(scope: Scope, share: float) -> Scope:
-    start, end = scope.spans[0]
-    length = max(round((end - start) * share / _SAMPLE_SPANS), 1)
-    firsts = np.linspace(start, end - length, min(_SAMPLE_SPANS, max(round((end - start) * share), 1)))
-    return replace(scope, spans=merge_spans([(int(first), int(first) + length) for first in firsts]))
+    def by_slice(self, kept: Kept, coarse: CoarseBins) -> dict[int, Histogram]:
+        """The whole model's, and those of the values of the segment columns in `kept`."""
+        return self._refined(partial(self._read, self.scope, kept), coarse)
 
+    def with_traffic(self, coarse: CoarseBins) -> Histogram:
+        """The whole model's. For a window by label time, it also has the rows that were predicted in it."""
 
-def _pieces(scope: Scope, count: int) -> list[Scope]:
-    cuts = np.unique(np.linspace(*scope.spans[0], count + 1).round().astype(int))
-    return [replace(scope, spans=[span]) for span in pairwise(cuts.tolist())]
+        def read(edges: Array | None) -> dict[int, Histogram]:
+            histogram = self._read(self.scope, {}, edges)[WHOLE_MODEL]
+            if self.scope.by_label:
+                predicted = self._read(replace(self.scope, by_label=False), {}, edges)[WHOLE_MODEL]
+                histogram = histogram.with_traffic(predicted)
+            return {WHOLE_MODEL: histogram}
 
+        return self._refined(read, coarse)[WHOLE_MODEL]
 
-def _gather(parts: Iterable[Groups], of_class: int, slots: Slots, kept: Kept) -> dict[int, Histogram]:
-    found: dict[int, Histogram] = {}
-    for groups in parts:
-        valid = (groups.decision >= FIRST_CLASS) & ((groups.truth >= FIRST_CLASS) | (groups.truth == BLANK))
-        outcome = np.select(
-            [groups.truth == BLANK, groups.truth == FIRST_CLASS + of_class], [UNLABELED, POSITIVE], NEGATIVE
+    def _refined(self, read: _Read, coarse: CoarseBins) -> dict[int, Histogram]:
+        if self.rows <= _EXACT_ROWS:
+            return read(None)
+        edges = self._first_edges()
+        for _ in range(_ROUNDS):
+            found = read(edges)
+            too_wide = [histogram[coarse(histogram)] for histogram in found.values()]
+            if not any(map(len, too_wide)):
+                break
+            low, high = (
+                np.concatenate([bins.low for bins in too_wide]),
+                np.concatenate([bins.high for bins in too_wide]),
+            )
+            edges = split(edges, low, high, new_edges=_NEW_EDGES)
+        return found
+
+    def _first_edges(self) -> Array:
+        ((start, end),) = self.scope.spans
+        minutes = (end - start) * _EXACT_ROWS / self.rows
+        length = max(round(minutes / _SAMPLE_SPANS), 1)
+        firsts = np.linspace(start, end - length, np.clip(round(minutes), 1, _SAMPLE_SPANS)).astype(int).tolist()
+        scope = replace(self.scope, spans=merge_spans([(first, first + length) for first in firsts]))
+        sample = self.reader.scores(scope, of_class=self.of_class, kept={}, edges=None, limit=3 * _EXACT_ROWS)
+        return first_edges(self._gather([sample], {})[WHOLE_MODEL])
+
+    def _read(self, scope: Scope, kept: Kept, edges: Array | None) -> dict[int, Histogram]:
+        ask = partial(self.reader.scores, of_class=self.of_class, kept=kept, edges=edges)
+        return self._gather(overlapped(ask, self._pieces(scope)), kept)
+
+    def _pieces(self, scope: Scope) -> list[Scope]:
+        # Without an index each piece would be a scan of its own.
+        if self.rows <= _ONE_PIECE_ROWS or not self.reader.can_seek(by_label=scope.by_label):
+            return [scope]
+        pairs = math.ceil(self.rows / ROWS_PER_STATEMENT / 2)  # They are read two at a time.
+        ((start, end),) = scope.spans
+        cuts = np.unique(np.linspace(start, end, 2 * pairs + 1).round().astype(int))
+        return [replace(scope, spans=[span]) for span in pairwise(cuts.tolist())]
+
+    def _gather(self, parts: Iterable[Groups], kept: Kept) -> dict[int, Histogram]:
+        found: dict[int, Histogram] = {}
+        for groups in parts:
+            is_valid = (groups.decision >= FIRST_CLASS) & ((groups.truth >= FIRST_CLASS) | (groups.truth == BLANK))
+            members = {WHOLE_MODEL: is_valid}
+            for indices in self.slices.find(groups, kept):
+                members |= {index: is_valid & (indices == index) for index in np.unique(indices).tolist()}
+            members.pop(NO_SLICE, None)  # A value that has come since the rows were counted.
+            unmerged = self._bin_for_each(groups)
+            for index, is_member in members.items():
+                found[index] = Histogram.merge([unmerged[is_member], *([found[index]] if index in found else [])])
+        return found
+
+    def _bin_for_each(self, groups: Groups) -> Histogram:
+        layout = self.reader.model.layout
+        is_positive = groups.truth == FIRST_CLASS + self.of_class
+        truth = np.select([groups.truth == BLANK, is_positive], [Truth.UNLABELED, Truth.POSITIVE], Truth.NEGATIVE)
+        cells = np.zeros((len(groups), len(layout.planes), len(Truth)))
+        for plane in layout.planes:
+            cells[np.arange(len(groups)), layout.position(plane), truth] = groups.sums[plane]
+        return Histogram(
+            layout=layout,
+            key=groups.keys["bin"],
+            low=groups.keys["low"],
+            high=groups.keys["high"],
+            cells=cells,
+            unflagged=groups.decision == UNFLAGGED,
         )
-        cells = groups.planes[..., None] * np.eye(3)[outcome][:, None]
-        ungrouped = Histogram(
-            groups.extra["bin"], groups.extra["low"], groups.extra["high"], cells, groups.decision == UNFLAGGED
-        )
-        members = {0: valid} | {
-            int(index): valid & (slot == index) for slot in slots.of_groups(groups, kept) for index in np.unique(slot)
-        }
-        for index, mask in members.items():
-            own = Histogram(*(array[mask] for array in ungrouped))
-            found[index] = Histogram.merge([own, found[index]] if index in found else [own])
-    return found

@@ -1,69 +1,76 @@
-"""Finds the minutes whose counts new labels have changed."""
+"""Finds the minutes whose counts new labels have changed.
 
-from dataclasses import dataclass, field
+Labels are found by the clock, from `overlap` before the last look, and by their frontier if that is earlier.
+"""
+
 from datetime import datetime
 from typing import NamedTuple
 
-from monitor.config.model import Model
+from msgspec import Struct
+
 from monitor.counting.frontier import Frontier, grown_minutes
 from monitor.source.reader import Arrivals, Reader
 from monitor.times import Span, merge_spans, minute_of, spans_of
 
 _SAME = 1e-7
 
+Digests = dict[tuple[float, float], float]
+"""Of the labels in the overlap, by the minute that they count in and the minute that they came.
+
+They keep those from being recounted in every cycle, so losing them at a restart costs only time.
+"""
+
+
+class SeenLabels(Struct, frozen=True):
+    frontier: Frontier | None = None
+    by_minute: dict[int, int] = {}
+    """How many were dated in each minute since the frontier."""
+
 
 class Look(NamedTuple):
-    """What a look for new labels found, and what to remember once those minutes are recounted."""
+    """What a look found, and what to remember once those minutes are recounted."""
 
     touched: list[Span]
-    seen: "SeenLabels"
-    newest: float | None
-    met_irregular_time: bool
+    seen: SeenLabels
+    digests: Digests
+    newest: float | None = None
+    met_irregular_time: bool = False
 
 
-@dataclass(frozen=True)
-class SeenLabels:
-    """Labels are found by the clock, from `overlap` before the last look, and by their frontier if that is earlier."""
+def look_for_labels(
+    reader: Reader, seen: SeenLabels, digests: Digests, looked_at: datetime, now: datetime, *, by_label: bool
+) -> Look:
+    model, lookback = reader.model, reader.model.lookback_at(now)
+    prompt, next_prompt = minute_of(looked_at - model.overlap), minute_of(now - model.overlap)
 
-    frontier: Frontier | None = None
-    by_minute: dict[int, int] = field(default_factory=dict)
-    """How many were dated in each minute since the frontier."""
-    digests: dict[tuple[float, float], float] = field(default_factory=dict)
-    """Of the labels in the overlap, by the minute that they count in and the minute that they came. They keep those
-    from being recounted in every cycle, so losing them at a restart costs only time."""
+    def arrivals_since(minute: int) -> Arrivals:
+        return reader.arrivals(now, since=min(minute, prompt), prompt=prompt, by_label=by_label)
 
-    def look(self, reader: Reader, counted: Span, by_label: bool, last_look: datetime, now: datetime) -> Look:
-        model = reader.model
-        prompt = minute_of(last_look - model.overlap)
+    frontier = seen.frontier or Frontier.find(
+        lambda minute: arrivals_since(minute).labels_by_minute(), earliest=lookback[0], latest=minute_of(now)
+    )
+    arrivals = arrivals_since(max(frontier.start, lookback[0]))
+    by_minute = arrivals.labels_by_minute()
+    grown = grown_minutes(seen.by_minute, by_minute) if seen.frontier else []
+    advanced = frontier.advance(by_minute, min(grown, default=None), now, model.overlap)
 
-        def arrivals_since(minute: int) -> Arrivals:
-            return reader.arrivals(min(minute, prompt), prompt, now, counted, by_label)
+    new_digests = arrivals.digests(lookback)
+    touched = _changed(digests, new_digests, came_since=prompt)
+    if late := spans_of(minute for minute in grown if minute < prompt):
+        stepped_back = (advanced.start, min(frontier.start, prompt))
+        touched |= set(reader.minutes_of_labels(merge_spans([stepped_back, *late]), now, by_label=by_label))
 
-        frontier = self.frontier or Frontier.find(
-            lambda minute: arrivals_since(minute).labels_by_minute(), counted[0], minute_of(now)
-        )
-        arrivals = arrivals_since(max(frontier.start, counted[0]))
-        by_minute = arrivals.labels_by_minute()
-        grown = grown_minutes(self.by_minute, by_minute) if self.frontier else []
-        advanced = frontier.advance(by_minute, min(grown, default=None), now, model.overlap)
-
-        digests = arrivals.digests(counted)
-        touched = self._changed(digests, prompt)
-        if late := spans_of(minute for minute in grown if minute < prompt):
-            stepped_back = (advanced.start, min(frontier.start, prompt))
-            touched |= set(reader.minutes_of_labels(merge_spans([stepped_back, *late]), now, counted, by_label))
-        seen = SeenLabels(
-            advanced,
-            {minute: labels for minute, labels in by_minute.items() if minute >= _next_start(advanced, model, now)},
-            {key: digest for key, digest in digests.items() if key[1] >= minute_of(now - model.overlap)},
-        )
-        return Look(spans_of(touched), seen, arrivals.newest, arrivals.irregular)
-
-    def _changed(self, digests: dict[tuple[float, float], float], since: int) -> set[int]:
-        new = {key for key, digest in digests.items() if abs(self.digests.get(key, 0) - digest) > _SAME}
-        gone = {key for key in self.digests.keys() - digests.keys() if key[1] >= since}
-        return {int(minute) for minute, _ in new | gone}
+    next_start = min(advanced.start, next_prompt)
+    return Look(
+        touched=spans_of(touched),
+        seen=SeenLabels(advanced, {minute: labels for minute, labels in by_minute.items() if minute >= next_start}),
+        digests={(minute, came): digest for (minute, came), digest in new_digests.items() if came >= next_prompt},
+        newest=arrivals.newest,
+        met_irregular_time=arrivals.irregular,
+    )
 
 
-def _next_start(frontier: Frontier, model: Model, now: datetime) -> int:
-    return min(frontier.start, minute_of(now - model.overlap))
+def _changed(before: Digests, after: Digests, *, came_since: int) -> set[int]:
+    new = {minute for (minute, came), digest in after.items() if abs(before.get((minute, came), 0) - digest) > _SAME}
+    gone = {minute for minute, came in before.keys() - after.keys() if came >= came_since}
+    return set(map(int, new | gone))

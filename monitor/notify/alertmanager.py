@@ -1,15 +1,15 @@
 """Alertmanager's API. It forgets alerts at a restart and resolves those that lapse, so firing ones are sent again."""
 
 import json
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from monitor.alerting.lifecycle import Alert
 from monitor.config.settings import Receiver, Settings
 from monitor.errors import DeliveryError, MessageRejected
 from monitor.notify.http import post, request
-from monitor.notify.messages import Message
-from monitor.times import format_time, parse_time
+from monitor.results.alerts import Alert
+from monitor.times import format_time
 
 _ALERTS_AT_ONCE = 250  # Well within the megabyte that a proxy in front of it may allow.
 
@@ -18,11 +18,11 @@ def resend_period(settings: Settings) -> timedelta:
     return min(settings.interval, timedelta(minutes=1))
 
 
-def send(receiver: Receiver, settings: Settings, messages: list[Message]) -> None:
+def send(receiver: Receiver, settings: Settings, by_link: Mapping[str, Sequence[Alert]]) -> None:
     now = datetime.now(UTC)
     # Long enough to outlast a restart, a takeover, or the wait for the next `run --once`.
     lapses = now + max(4 * settings.interval, timedelta(minutes=10))
-    alerts = [_translate(alert, message["link"], now, lapses) for message in messages for alert in message["alerts"]]
+    alerts = [_translate(alert, link, now, lapses) for link, linked in by_link.items() for alert in linked]
     rejection = None
     for first in range(0, len(alerts), _ALERTS_AT_ONCE):
         try:
@@ -48,17 +48,15 @@ def _url(receiver: Receiver) -> str:
 
 def _translate(alert: Alert, link: str, now: datetime, lapses: datetime) -> dict[str, Any]:
     """An alert is its labels there, so whatever can change goes in the annotations."""
-    labels = {"alertname": alert["name"], "severity": alert["severity"], "model": alert["model"], **alert["labels"]}
-    facts = {
-        key: str(alert[key])
-        for key in ("summary", "state", "id", "value", "floor", "ceiling")
-        if alert.get(key) is not None
-    }
-    ends = min(parse_time(alert["resolved_at"]), now) if alert.get("resolved_at") else lapses
+    labels = {"alertname": alert.name, "severity": alert.severity, "model": alert.model, **alert.labels.as_mapping()}
+    facts = {"summary": alert.summary, "state": alert.state, "id": alert.id}
+    if measured := alert.measurement:
+        facts |= {"value": str(measured.value), "ceiling" if measured.is_ceiling else "floor": str(measured.limit)}
+    ends = min(alert.resolved_at, now) if alert.resolved_at else lapses
     return {
         "labels": labels,
         "annotations": facts,
-        "startsAt": format_time(min(parse_time(alert["fired_at"]), ends)),
+        "startsAt": format_time(min(alert.fired_at, ends)),
         "endsAt": format_time(ends),
         "generatorURL": link,
     }

@@ -11,12 +11,12 @@ from monitor.config.settings import Receiver
 from monitor.errors import DeliveryError, MessageRejected
 from monitor.notify.answers import overheard
 from monitor.notify.http import post
-from monitor.notify.messages import Message
 from monitor.notify.wording import body_of, cut, title_of
+from monitor.results.alerts import Message, Severity
 
 EVERYONE = ""
-_KINDS = {"critical": "failure", "warning": "warning", None: "success"}
-_PRIORITIES = {"critical": 1, "warning": 3}
+_KINDS = {Severity.CRITICAL: "failure", Severity.WARNING: "warning", None: "success"}
+_PRIORITIES = {Severity.CRITICAL: 1, Severity.WARNING: 3}
 _LIKE_OPSGENIE = ("opsgenie", "jira")
 _FRAMING_BYTES = 20  # What a service's plugin puts around a title that it joins to the body.
 
@@ -32,8 +32,8 @@ def send(receiver: Receiver, message: Message, recipient: str = EVERYONE) -> Non
     service = _service(receiver.url)
     if recipient != EVERYONE:
         attribute, targets = _targets(service)
-        gone = [one for one in message["recipients"] if one not in targets]
-        new = [one for one in targets if one not in message["recipients"]]
+        gone = [one for one in message.recipients if one not in targets]
+        new = [one for one in targets if one not in message.recipients]
         successor = dict(zip(gone, new, strict=False)).get(recipient, recipient)  # As when an address is mended.
         if successor not in targets:
             raise MessageRejected("its recipient has been taken out of the URL")
@@ -42,9 +42,9 @@ def send(receiver: Receiver, message: Message, recipient: str = EVERYONE) -> Non
         _update_opsgenie(receiver, service, message)
         return
     if receiver.scheme == "pagerduty":
-        service.action, service.dedup = "map", message["incident"]
+        service.action, service.dedup = "map", message.incident
     elif receiver.keeps_incidents:
-        service.entity_id = message["incident"]
+        service.entity_id = message.incident
     _notify(service, message)
 
 
@@ -72,7 +72,7 @@ def _notify(service: Any, message: Message) -> None:
     title = cut(title_of(message), service.title_maxlen or service.body_maxlen // 4)
     body = body_of(message, service.body_maxlen - len(title.encode()) - _FRAMING_BYTES)
     with overheard() as failures:
-        worked = apprise.Apprise(service).notify(body, title, _KINDS[message["severity"]], body_format="text")
+        worked = apprise.Apprise(service).notify(body, title, _KINDS[message.severity], body_format="text")
     if not worked:
         unexplained = DeliveryError("the service did not accept it. To see why, run: apprise -vv -b test 'ITS URL'")
         raise failures[-1] if failures else unexplained
@@ -83,14 +83,14 @@ def _update_opsgenie(receiver: Receiver, service: Any, message: Message) -> None
 
     Apprise only closes alerts that the same process opened.
     """
-    severity = message["severity"]
+    severity = message.severity
     if severity:
-        service.action, service.alias = "new", f"{message['incident']}-{severity}"
+        service.action, service.alias = "new", f"{message.incident}-{severity}"
         if "priority" not in parse_qs(receiver.url.partition("?")[2]):
             service.priority = _PRIORITIES[severity]
         _notify(service, message)
     regions = getattr(import_module(type(service).__module__), f"{receiver.scheme.upper()}_API_LOOKUP")
     note = json.dumps({"source": "classifier-monitor", "note": title_of(message)}).encode()
-    for other in sorted(_PRIORITIES.keys() - {severity}):
-        url = f"{regions[service.region_name]}/{message['incident']}-{other}/close?identifierType=alias"
+    for other in (one for one in _PRIORITIES if one is not severity):
+        url = f"{regions[service.region_name]}/{message.incident}-{other}/close?identifierType=alias"
         post(receiver, url, note, {"Authorization": f"GenieKey {service.apikey}"}, verify=service.verify_certificate)

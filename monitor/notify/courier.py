@@ -2,15 +2,16 @@
 
 import threading
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime
+from typing import NamedTuple
 
-from monitor.alerting.lifecycle import Alert
 from monitor.config.settings import Receiver, Settings
 from monitor.errors import DeliveryError, MessageRejected, MonitorError, StoreError
 from monitor.logs import Fault
 from monitor.notify import alertmanager, chat, webhook
-from monitor.notify.messages import Message, firing_for, link_to
+from monitor.notify.messages import firing_for, link_to
+from monitor.results.alerts import Alert, Message
 from monitor.store import outbox
 from monitor.store.database import Store
 from monitor.store.history import open_incidents
@@ -20,17 +21,16 @@ _LONGEST_BACKOFF = 120
 _LONGEST_RETRY_AFTER = 3600
 
 
-def address(receiver: Receiver, message: Message) -> list[outbox.Addressed]:
-    if not receiver.apprise:
-        return [outbox.Addressed(receiver.key, chat.EVERYONE, message)]
-    recipients = chat.recipients(receiver.url)
-    return [outbox.Addressed(receiver.key, one, message | {"recipients": recipients}) for one in recipients]
+class _Retry(NamedTuple):
+    failures: int = 0
+    at: float = 0
+    """By the monotonic clock."""
 
 
 def send(receiver: Receiver, settings: Settings, message: Message, recipient: str = chat.EVERYONE) -> None:
     """One attempt."""
     if receiver.alertmanager:
-        alertmanager.send(receiver, settings, [message])
+        alertmanager.send(receiver, settings, {message.link: message.alerts})
     elif receiver.webhook:
         webhook.send(receiver, message)
     else:
@@ -44,14 +44,14 @@ class Courier:
         settings: Settings,
         store: Store,
         speaks_for: Callable[[str], bool],
-        alerts: Callable[[], Mapping[str, list[Alert]]],
+        alerts: Callable[[], Mapping[str, Sequence[Alert]]],
     ) -> None:
         self.receiver, self._settings, self._store = receiver, settings, store
         self._speaks_for, self._alerts = speaks_for, alerts
         self.delivered = self.failed = self.waiting = self.rejected = 0
         self.oldest_at: datetime | None = None
-        self._retries: dict[tuple[str, str], tuple[int, float]] = {}
-        """For each queue whose next message has failed: how often, and when to try again."""
+        self._retries: dict[tuple[str, str], _Retry] = {}
+        """For each queue whose next message has failed."""
         self._resend_at = 0.0
         self._faults = {job: Fault(f"receiver {receiver.name}") for job in (self.resend, self.drain)}
         self._wake, self._stopped = threading.Event(), False
@@ -80,7 +80,9 @@ class Courier:
         while not self._stopped:
             self._wake.clear()
             self.make_round()
-            due = [at for _, at in self._retries.values()] + ([self._resend_at] if self.receiver.alertmanager else [])
+            due = [retry.at for retry in self._retries.values()] + (
+                [self._resend_at] if self.receiver.alertmanager else []
+            )
             self._wake.wait(max(min([_POLL_SECONDS, *(at - time.monotonic() for at in due)]), 0.2))
 
     def make_round(self) -> bool:
@@ -102,14 +104,14 @@ class Courier:
         self._resend_at = time.monotonic() + alertmanager.resend_period(self._settings).total_seconds()
         firing = {model: firing_for(self.receiver, alerts) for model, alerts in self._alerts().items()}
         still_open = self._still_open() if any(firing.values()) else set()
-        messages = [
-            {"link": link_to(self._settings, model), "alerts": confirmed}
+        by_link = {
+            link_to(self._settings, model): confirmed
             for model, alerts in firing.items()
-            if (confirmed := [alert for alert in alerts if alert["id"] in still_open])
-        ]
-        if messages:
-            self._attempt(lambda: alertmanager.send(self.receiver, self._settings, messages))
-        return bool(messages)
+            if (confirmed := [alert for alert in alerts if alert.id in still_open])
+        }
+        if by_link:
+            self._attempt(lambda: alertmanager.send(self.receiver, self._settings, by_link))
+        return bool(by_link)
 
     def _still_open(self) -> set[str]:
         """Another replica may have taken a model over and resolved its alerts.
@@ -152,12 +154,12 @@ class Courier:
         # After the URL's recipients have changed, a model's newer messages must not overtake those for everyone.
         for_everyone = {queue.model: queue.first_id for queue in queues if queue.recipient == chat.EVERYONE}
         in_turn = [queue for queue in queues if queue.first_id <= for_everyone.get(queue.model, queue.first_id)]
-        return [queue for queue in in_turn if self._retries.get(queue.key, (0, 0))[1] <= time.monotonic()]
+        return [queue for queue in in_turn if self._retries.get(queue.key, _Retry()).at <= time.monotonic()]
 
     def _deliver(self, queue: outbox.Queue) -> None:
         if self._stopped or not (message := outbox.read_message(self._store, queue.first_id)):
             return
-        failures = self._retries.pop(queue.key, (0, 0))[0]
+        failures = self._retries.pop(queue.key, _Retry()).failures
         wait = min(2 ** min(failures, 10), _LONGEST_BACKOFF)
         try:
             self._send_and_mark(queue, message)
@@ -165,7 +167,7 @@ class Courier:
             raise
         except Exception as error:  # Also when only the marking failed, or a full disk would flood the receiver.
             asked = min(error.retry_after, _LONGEST_RETRY_AFTER) if isinstance(error, DeliveryError) else 0
-            self._retries[queue.key] = (failures + 1, time.monotonic() + max(wait, asked))
+            self._retries[queue.key] = _Retry(failures + 1, at=time.monotonic() + max(wait, asked))
             raise
 
     def _send_and_mark(self, queue: outbox.Queue, message: Message) -> None:

@@ -2,8 +2,7 @@
 
 import re
 
-from monitor.alerting.lifecycle import Alert
-from monitor.notify.messages import Message
+from monitor.results.alerts import Alert, Message, MessageKind, State
 from monitor.text import printable
 from monitor.times import readable_time
 
@@ -11,17 +10,17 @@ _LISTED_ALERTS = 8
 
 
 def title_of(message: Message) -> str:
-    alerts = message["alerts"]
-    if message["firing"]:
-        still = "still " if message["kind"] == "reminder" or alerts[0]["state"] != "firing" else ""
-        return _inert(f"[{message['severity']}] {message['model']}: {message['firing']} {still}firing")
-    recovered = all(alert["state"] == "resolved" for alert in alerts)
-    return _inert(f"[{'resolved' if recovered else 'no longer watched'}] {message['model']}")
+    alerts = message.alerts
+    if message.firing:
+        still = "still " if message.kind is MessageKind.REMINDER or not alerts[0].is_firing else ""
+        return _inert(f"[{message.severity}] {message.model}: {message.firing} {still}firing")
+    recovered = all(alert.state is State.RESOLVED for alert in alerts)
+    return _inert(f"[{'resolved' if recovered else 'no longer watched'}] {message.model}")
 
 
 def body_of(message: Message, most_bytes: int) -> str:
     """The worst alerts that fit, a count of the rest, and the link unless that would crowd out the first."""
-    alerts, link = message["alerts"], message["link"]
+    alerts, link = message.alerts, message.link
     lines = [_line(alert) for alert in alerts[:_LISTED_ALERTS]]
 
     def ending(listed: int) -> list[str]:
@@ -41,9 +40,7 @@ def cut(text: str, most_bytes: int) -> str:
 
 
 def _line(alert: Alert) -> str:
-    return _inert(
-        f"{alert['state'].upper()} {alert['name']}, since {readable_time(alert['since'])}: {alert['summary']}"
-    )
+    return _inert(f"{alert.state.upper()} {alert.name}, since {readable_time(alert.timer.since)}: {alert.summary}")
 
 
 def _inert(text: str) -> str:

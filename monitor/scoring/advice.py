@@ -3,31 +3,33 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from decimal import ROUND_FLOOR, ROUND_HALF_EVEN, Context
-from typing import NamedTuple
 
 import numpy as np
 
-from monitor.scoring.counts import FLAGGED_UNLABELED, FN, FP, TN, TP, UNFLAGGED_UNLABELED, Array, weights
+from monitor.scoring.arrays import Array
+from monitor.scoring.counts import Counts, Outcome
 from monitor.scoring.curves import Histogram
-from monitor.scoring.formulas import formulas
+from monitor.scoring.formulas import Sample
 
 _SLACK = 0.001
+_POSITIVE = np.isin(list(Outcome), (Outcome.TP, Outcome.FN))
 
 
-class Constraint(NamedTuple):
+@dataclass(frozen=True, kw_only=True)
+class Constraint:
     metric: str
     limit: float
     is_ceiling: bool
 
-    def holds(self, counts: Array, days: float) -> Array:
-        value = formulas(self.metric).values(counts, days)[..., 0]
+    def holds(self, sample: Sample) -> Array:
+        value = sample.value(self.metric)
         return value <= self.limit if self.is_ceiling else value >= self.limit
 
     def __str__(self) -> str:
         return f"{self.metric} at {'most' if self.is_ceiling else 'least'} {self.limit:g}"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Goal:
     """The highest `metric`, or without one the lowest cost."""
 
@@ -36,15 +38,15 @@ class Goal:
     fn_cost: float = 0
     constraints: tuple[Constraint, ...] = ()
 
-    def cost(self, counts: Array) -> Array:
-        return weights(counts)[..., FP] * self.fp_cost + weights(counts)[..., FN] * self.fn_cost
+    def cost(self, sample: Sample) -> Array:
+        weights = sample.counts.weights
+        return weights[Outcome.FP] * self.fp_cost + weights[Outcome.FN] * self.fn_cost
 
-    def merit(self, counts: Array, days: float) -> Array:
-        merit = formulas(self.metric).values(counts, days)[..., 0] if self.metric else -self.cost(counts)
-        return np.nan_to_num(merit, nan=-np.inf)
+    def merit(self, sample: Sample) -> Array:
+        return np.nan_to_num(sample.value(self.metric) if self.metric else -self.cost(sample), nan=-np.inf)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Search:
     goal: Goal
     days: float
@@ -54,50 +56,64 @@ class Search:
     def reach(self, histogram: Histogram) -> int:
         """How many bins a threshold may flag."""
         blocked = np.flatnonzero(histogram.unflagged & self.flagged_only)
-        return int(blocked[0]) if len(blocked) else len(histogram.low)
+        return int(blocked[0]) if len(blocked) else len(histogram)
+
+    def candidates(self, histogram: Histogram) -> Sample:
+        """By how many bins they flag, from none on."""
+        return histogram.sweep(days=self.days)[: self.reach(histogram) + 1]
 
     def best(self, histogram: Histogram) -> int | None:
         """How many bins to flag, or None if no threshold meets the constraints. F1 breaks ties."""
-        counts = histogram.counts()[: self.reach(histogram) + 1]
-        merit = self._merit(counts)
+        candidates = self.candidates(histogram)
+        merit = self._merit(candidates)
         if not np.isfinite(merit.max()):
             return None
-        return int(np.argmax(np.where(merit == merit.max(), np.nan_to_num(formulas("f1").values(counts, 1)[:, 0]), -1)))
+        f1 = np.nan_to_num(candidates.value("f1"))
+        return int(np.argmax(np.where(merit == merit.max(), f1, -np.inf)))
 
     def coarse_bins(self, histogram: Histogram) -> Array:
         """The bins inside which some order of the rows would give a threshold better than the best one so far."""
-        counts, reach = histogram.counts(), self.reach(histogram)
-        before, after = counts[:-1], counts[1:]
-        positives, others = (
-            np.isin(range(7), (TP, FN)),
-            np.isin(range(7), (FP, TN, FLAGGED_UNLABELED, UNFLAGGED_UNLABELED)),
-        )
-        # Each metric is monotone in the positives and in the others flagged, so its extremes lie at these corners.
-        corners = np.stack([before, after, np.where(positives, after, before), np.where(others, after, before)])
-        best = self._merit(counts[: reach + 1]).max()
+        sweep = histogram.sweep(days=self.days)
+        corners = Sample(_corners(sweep.counts), _corners(sweep.traffic), self.days)
+        best = self._merit(self.candidates(histogram)).max()
         slack = _SLACK * (1 if self.goal.metric or not np.isfinite(best) else abs(best))
-        coarse: Array = (self.goal.merit(corners, self.days).max(0) > best + slack) & (histogram.low < histogram.high)
+        coarse: Array = (self.goal.merit(corners).max(0) > best + slack) & (histogram.low < histogram.high)
         for constraint in self.goal.constraints:
-            coarse &= constraint.holds(corners, self.days).any(0)
-        coarse[reach + 1 :] = False
+            coarse &= constraint.holds(corners).any(0)
+        coarse[self.reach(histogram) + 1 :] = False
         return coarse
 
-    def _merit(self, counts: Array) -> Array:
-        merit = self.goal.merit(counts, self.days)
+    def _merit(self, candidates: Sample) -> Array:
+        merit = self.goal.merit(candidates)
         for constraint in self.goal.constraints:
-            merit[~constraint.holds(counts, self.days)] = -np.inf
+            merit[~constraint.holds(candidates)] = -np.inf
         if self.goal.metric:  # Flagging nothing can be the cheapest, but is no way to maximize a metric.
             merit[0] = -np.inf
         return merit
 
 
+def _corners(sweep: Counts) -> Counts:
+    """[corner, bin]: with none of a bin's rows flagged, all, only its positives, and only the others.
+
+    Each metric is monotone in the positives and in the others that are flagged, so its extremes lie there.
+    """
+    before, after = sweep.array[:-1], sweep.array[1:]
+    corners = [before, after, np.where(_POSITIVE, after, before), np.where(_POSITIVE, before, after)]
+    return Counts(sweep.layout, np.stack(corners))
+
+
 def threshold_flagging(
-    histogram: Histogram, bins: int, as_stored: Callable[[float], float], prefer: float | None = None
+    histogram: Histogram, bins: int, *, as_stored: Callable[[float], float], prefer: float | None = None
 ) -> float:
     """A short number that flags exactly the first `bins` bins."""
+
+    def step_from(score: float) -> float:
+        return max(abs(score), 1e-30) / 10
+
     top = float(histogram.high[0])
-    highest = float(histogram.low[bins - 1]) if bins else top + max(abs(top), 1e-30) / 10
-    above = float(histogram.high[bins]) if bins < len(histogram.low) else highest - max(abs(highest), 1e-30) / 10
+    at_most = float(histogram.low[bins - 1]) if bins else top + step_from(top)
+    above = float(histogram.high[bins]) if bins < len(histogram) else at_most - step_from(at_most)
     roundings = (Context(digits, mode) for digits in range(1, 18) for mode in (ROUND_HALF_EVEN, ROUND_FLOOR))
-    candidates = [prefer, *(float(rounding.create_decimal(highest)) for rounding in roundings)]
-    return next((value for value in candidates if value is not None and above < as_stored(value) <= highest), highest)
+    shortest_first = [float(rounding.create_decimal(at_most)) for rounding in roundings]
+    candidates = shortest_first if prefer is None else [prefer, *shortest_first]
+    return next((value for value in candidates if above < as_stored(value) <= at_most), at_most)

@@ -1,138 +1,314 @@
-"""How confusion counts are laid out in arrays.
+"""Counts in arrays with named axes. docs/architecture.md draws them.
 
-A *confusion* has the shape [..., plane, cell]. Its cells are decision by label (with "unlabeled" as one more label),
-then one for each reason that a row is invalid. *Counts* have the shape [..., plane, 7] and see one class against the
-rest. The first plane counts rows. Under weights, two more hold the sums of weights and of squared weights.
-Leading axes are free, so the same code scores one window, every segment, or every minute of a backtest.
+Leading axes are free, so the same code scores one window, every segment value, or every minute of a backtest.
 """
 
 from dataclasses import dataclass
+from enum import Enum, IntEnum, auto
 from functools import cached_property
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-Array = NDArray[Any]
+from monitor.results.windows import InvalidReason
+from monitor.scoring.arrays import Array, product, ratio
 
-TP, FP, FN, TN, FLAGGED_UNLABELED, UNFLAGGED_UNLABELED, INVALID = range(7)
-INVALID_REASONS = ("decision", "threshold", "label", "weight")
+WHOLE_MODEL = 0
+"""Its place on the slice axis. The rules come next, and the segment values after them."""
+
+NEGATIVE_CLASS, POSITIVE_CLASS = range(2)
+"""A binary model's classes."""
 
 
-@dataclass(frozen=True)
+def rule_slices(rules: int) -> range:
+    return range(WHOLE_MODEL + 1, WHOLE_MODEL + 1 + rules)
+
+
+def of_whole_model(array: Array, *, slice_axis: int = -1) -> Array:
+    """The whole model's part, shaped to be compared with every slice's."""
+    return array.take([WHOLE_MODEL], slice_axis)
+
+
+class Plane(Enum):
+    """What is added up over a cell's rows."""
+
+    ROWS = auto()
+    WEIGHTS = auto()
+    SQUARED_WEIGHTS = auto()
+
+
+class Outcome(IntEnum):
+    """Of a row, for one class against the rest."""
+
+    TP = 0
+    FP = auto()
+    FN = auto()
+    TN = auto()
+    FLAGGED_UNLABELED = auto()
+    UNFLAGGED_UNLABELED = auto()
+    INVALID = auto()
+
+
+class Side(IntEnum):
+    """Of the threshold."""
+
+    FLAGGED = 0
+    UNFLAGGED = auto()
+
+
+@dataclass(frozen=True, kw_only=True)
 class Layout:
+    """Which planes and cells a model's confusions have. Stored counts are in this order."""
+
     classes: int = 2
     weighted: bool = False
     multiclass: bool = False
 
-    @property
-    def planes(self) -> int:
-        return 3 if self.weighted else 1
+    @cached_property
+    def planes(self) -> tuple[Plane, ...]:
+        return (Plane.ROWS, Plane.WEIGHTS, Plane.SQUARED_WEIGHTS) if self.weighted else (Plane.ROWS,)
+
+    def position(self, plane: Plane) -> int:
+        if not self.weighted and plane in (Plane.WEIGHTS, Plane.SQUARED_WEIGHTS):
+            plane = Plane.ROWS  # Each row weighs 1.
+        return self.planes.index(plane)
 
     @property
-    def first_invalid(self) -> int:
+    def unlabeled(self) -> int:
+        """In a matrix of decision by label, the column after the classes."""
+        return self.classes
+
+    @property
+    def matrix_cells(self) -> int:
         return self.classes * (self.classes + 1)
 
     @property
-    def width(self) -> int:
-        return self.first_invalid + len(INVALID_REASONS)
+    def cells(self) -> int:
+        """In one plane: the matrix, and then one for each InvalidReason."""
+        return self.matrix_cells + len(InvalidReason)
 
     @property
     def size(self) -> int:
-        return self.planes * self.width
+        """The numbers in one slice."""
+        return len(self.planes) * self.cells
 
-    def matrix(self, confusion: Array) -> Array:
-        """[..., plane, decision, label]"""
-        return confusion[..., : self.first_invalid].reshape(*confusion.shape[:-1], self.classes, self.classes + 1)
+    def cell(self, *, decision: Any, label: Any) -> Any:
+        return decision * (self.classes + 1) + label
 
-    def counts(self, confusion: Array, of_class: int | None = None) -> Array:
-        """One class against the rest. For a multi-class model as a whole, right answers are TP and wrong ones FP."""
-        if of_class is not None:
-            return self.per_class(confusion)[of_class, ...].copy()  # A view would keep all the classes in memory.
-        return product(confusion, self._whole)
+    def invalid_cell(self, reason: InvalidReason) -> int:
+        return self.matrix_cells + list(InvalidReason).index(reason)
 
-    def per_class(self, confusion: Array) -> Array:
-        """Counts with the class as a new first axis."""
-        matrix = self.matrix(confusion)
-        labeled, unlabeled = matrix[..., :-1], matrix[..., -1]
+    def flat(self, *, slice_index: Any, plane: Plane, cell: Any) -> Any:
+        """The place in a flattened confusion."""
+        return slice_index * self.size + self.position(plane) * self.cells + cell
+
+    def is_whole_model_rows(self, flat: Array) -> Array:
+        first = self.flat(slice_index=WHOLE_MODEL, plane=Plane.ROWS, cell=0)
+        return np.asarray((flat >= first) & (flat < first + self.cells))
+
+    def confusion(self, flat: Array) -> "Confusion":
+        """From [..., flat]."""
+        slices = flat.shape[-1] // self.size
+        return Confusion(self, flat.reshape(*flat.shape[:-1], slices, len(self.planes), self.cells))
+
+    def outcome_of_cell(self, of_class: int | None) -> Array:
+        """For a multi-class model as a whole, a right answer counts as TP and a wrong one as FP."""
+        matrix = np.empty((self.classes, self.classes + 1), int)
+        if self.multiclass and of_class is None:
+            matrix[:] = Outcome.FP
+            np.fill_diagonal(matrix, Outcome.TP)
+            matrix[:, self.unlabeled] = Outcome.FLAGGED_UNLABELED
+        else:
+            positive = POSITIVE_CLASS if of_class is None else of_class
+            matrix[:] = Outcome.TN
+            matrix[:, positive] = Outcome.FN
+            matrix[:, self.unlabeled] = Outcome.UNFLAGGED_UNLABELED
+            matrix[positive] = Outcome.FP
+            matrix[positive, positive] = Outcome.TP
+            matrix[positive, self.unlabeled] = Outcome.FLAGGED_UNLABELED
+        return np.append(matrix, [Outcome.INVALID] * len(InvalidReason))
+
+    @cached_property
+    def cells_to_outcomes(self) -> Array:
+        """[cell, outcome], for the model as a whole."""
+        return np.eye(len(Outcome))[self.outcome_of_cell(None)]
+
+    def rows_by_block(
+        self, block: Array, flat: Array, value: Array, *, blocks: int, slices: Array, of_class: int | None
+    ) -> "Outcomes":
+        """[block, slice]: adds up the rows of some sorted slices, from values at flat places in a confusion.
+
+        It never makes the confusions themselves, which with many classes or slices are thousands of times larger.
+        """
+        slice_index, within = np.divmod(flat.astype(np.int64), self.size)
+        plane, cell = np.divmod(within, self.cells)
+        place = slices.searchsorted(slice_index).clip(max=len(slices) - 1)
+        wanted = (slices[place] == slice_index) & (plane == self.position(Plane.ROWS))
+        shape = (blocks, len(slices), len(Outcome))
+        outcome = self.outcome_of_cell(of_class)[cell[wanted]]
+        target = (block[wanted] * len(slices) + place[wanted]) * len(Outcome) + outcome
+        return Outcomes(np.bincount(target, value[wanted], np.prod(shape)).reshape(shape))
+
+
+@dataclass(frozen=True)
+class Outcomes:
+    """One plane of counts."""
+
+    array: Array
+    """[..., outcome]"""
+
+    def __getitem__(self, outcome: Outcome) -> Array:
+        return self.array[..., outcome]
+
+    def _by_side(self, *, flagged: Outcome, unflagged: Outcome) -> Array:
+        return self.array.take([flagged, unflagged], axis=-1)
+
+    @property
+    def right(self) -> Array:
+        """[..., side], like the next four."""
+        return self._by_side(flagged=Outcome.TP, unflagged=Outcome.TN)
+
+    @property
+    def wrong(self) -> Array:
+        return self._by_side(flagged=Outcome.FP, unflagged=Outcome.FN)
+
+    @cached_property
+    def labeled(self) -> Array:
+        return np.asarray(self.right + self.wrong)
+
+    @cached_property
+    def unlabeled(self) -> Array:
+        return self._by_side(flagged=Outcome.FLAGGED_UNLABELED, unflagged=Outcome.UNFLAGGED_UNLABELED)
+
+    @property
+    def valid(self) -> Array:
+        return np.asarray(self.labeled + self.unlabeled)
+
+    @property
+    def coverage(self) -> Array:
+        """[..., side]: the share that is labeled."""
+        return ratio(self.labeled, self.valid)
+
+    @property
+    def positives(self) -> Array:
+        return np.asarray(self[Outcome.TP] + self[Outcome.FN])
+
+    @property
+    def negatives(self) -> Array:
+        return np.asarray(self[Outcome.FP] + self[Outcome.TN])
+
+    @property
+    def total(self) -> Array:
+        return np.asarray(self.array.sum(-1))
+
+
+@dataclass(frozen=True)
+class Counts:
+    """One class against the rest."""
+
+    layout: Layout
+    array: Array
+    """[..., plane, outcome]"""
+
+    def __getitem__(self, leading: Any) -> "Counts":
+        """Picks along the leading axes."""
+        return Counts(self.layout, self.array[leading])
+
+    def plane(self, plane: Plane) -> Outcomes:
+        return Outcomes(self.array[..., self.layout.position(plane), :])
+
+    @cached_property
+    def rows(self) -> Outcomes:
+        return self.plane(Plane.ROWS)
+
+    @property
+    def weights(self) -> Outcomes:
+        return self.plane(Plane.WEIGHTS)
+
+    @property
+    def whole_model(self) -> "Counts":
+        return Counts(self.layout, self.array[..., WHOLE_MODEL, :, :])
+
+    def without(self, part: "Counts") -> "Counts":
+        return Counts(self.layout, (self.array - part.array).clip(0))
+
+    def typical_row(self) -> Array:
+        """[..., plane, side]: what one more labeled row on that side would add."""
+        weight = ratio(self.weights.labeled, self.rows.labeled, otherwise=1)
+        adds = {Plane.ROWS: np.ones_like(weight), Plane.WEIGHTS: weight, Plane.SQUARED_WEIGHTS: weight**2}
+        return np.stack([adds[plane] for plane in self.layout.planes], axis=-2)
+
+    def with_more_rows(self, rows: dict[Outcome, Any]) -> "Counts":
+        """As if so many more typical rows had these labeled outcomes."""
+        typical, array = self.typical_row(), self.array.copy()
+        for outcome, added in rows.items():
+            side = Side.FLAGGED if outcome in (Outcome.TP, Outcome.FP) else Side.UNFLAGGED
+            array[..., outcome] += np.asarray(added)[..., None] * typical[..., side]
+        return Counts(self.layout, array)
+
+
+@dataclass(frozen=True)
+class Confusion:
+    """Decision by label, for every class at once."""
+
+    layout: Layout
+    array: Array
+    """[..., slice, plane, cell]"""
+
+    @property
+    def whole_model(self) -> "Confusion":
+        """Without the slice axis."""
+        return self.of_slice(WHOLE_MODEL)
+
+    def of_slice(self, index: int) -> "Confusion":
+        return Confusion(self.layout, self.array[..., index, :, :])
+
+    def cells(self, plane: Plane) -> Array:
+        return self.array[..., self.layout.position(plane), :]
+
+    @property
+    def rows(self) -> Array:
+        """[..., slice]: how many there are in all."""
+        return np.asarray(self.cells(Plane.ROWS).sum(-1))
+
+    @property
+    def invalid_by_reason(self) -> dict[InvalidReason, Array]:
+        return {reason: self.cells(Plane.ROWS)[..., self.layout.invalid_cell(reason)] for reason in InvalidReason}
+
+    def labeled(self, plane: Plane) -> Array:
+        """[..., decision, label]"""
+        return self._matrix()[..., self.layout.position(plane), :, : self.layout.unlabeled]
+
+    def counts(self, of_class: int | None = None) -> Counts:
+        """See `Layout.outcome_of_cell`."""
+        if of_class is None:
+            return Counts(self.layout, product(self.array, self.layout.cells_to_outcomes))
+        # A view would keep all the classes in memory.
+        return Counts(self.layout, self.counts_by_class().array[of_class].copy())
+
+    def counts_by_class(self) -> Counts:
+        """With the class as a new first axis."""
+        layout, matrix = self.layout, self._matrix()
+        labeled, unlabeled = matrix[..., : layout.unlabeled], matrix[..., layout.unlabeled]
         tp = np.diagonal(labeled, axis1=-2, axis2=-1)
-        wrong = labeled * (1 - np.eye(self.classes))
+        wrong = labeled * (1 - np.eye(layout.classes))
         fp, fn = wrong.sum(-1), wrong.sum(-2)
         total = labeled.sum((-2, -1))[..., None]
         tn = total - tp - fp - fn
         tn[tn < total * 1e-13] = 0  # What subtracting sums of weights leaves of a zero.
-        invalid = np.broadcast_to(confusion[..., self.first_invalid :].sum(-1, keepdims=True), tp.shape)
-        cells = [tp, fp, fn, tn, unlabeled, unlabeled.sum(-1, keepdims=True) - unlabeled, invalid]
-        return np.moveaxis(np.stack(cells, axis=-1), -2, 0)
+        invalid = self.array[..., layout.matrix_cells :].sum(-1, keepdims=True)
+        by_outcome = {
+            Outcome.TP: tp,
+            Outcome.FP: fp,
+            Outcome.FN: fn,
+            Outcome.TN: tn,
+            Outcome.FLAGGED_UNLABELED: unlabeled,
+            Outcome.UNFLAGGED_UNLABELED: unlabeled.sum(-1, keepdims=True) - unlabeled,
+            Outcome.INVALID: np.broadcast_to(invalid, tp.shape),
+        }
+        return Counts(layout, np.moveaxis(np.stack([by_outcome[outcome] for outcome in Outcome], axis=-1), -2, 0))
 
-    def count_blocks(
-        self, block: Array, cell: Array, value: Array, *, blocks: int, slots: Array, of_class: int | None
-    ) -> Array:
-        """[block, slot, count]: adds up the rows of some sorted slots, from amounts in flat cells of a confusion.
-
-        It never makes the confusions themselves, which with many classes or slots are thousands of times larger.
-        """
-        slot, within = np.divmod(cell.astype(np.int64), self.size)
-        place = slots.searchsorted(slot).clip(max=len(slots) - 1)
-        wanted = (slots[place] == slot) & (within < self.width)
-        flat = (block[wanted] * len(slots) + place[wanted]) * 7 + self._count_of_cell(of_class)[within[wanted]]
-        return np.bincount(flat, value[wanted], blocks * len(slots) * 7).reshape(blocks, len(slots), 7)
-
-    def _count_of_cell(self, of_class: int | None) -> Array:
-        """For each cell of a confusion, the count that it adds to."""
-        if self.multiclass and of_class is None:
-            cells = np.full((self.classes, self.classes + 1), FP)
-            np.fill_diagonal(cells, TP)
-            cells[:, -1] = FLAGGED_UNLABELED
-        else:
-            positive = 1 if of_class is None else of_class
-            cells = np.full((self.classes, self.classes + 1), TN)
-            cells[:, positive], cells[:, -1] = FN, UNFLAGGED_UNLABELED
-            cells[positive] = FP
-            cells[positive, positive], cells[positive, -1] = TP, FLAGGED_UNLABELED
-        return np.append(cells, [INVALID] * len(INVALID_REASONS))
-
-    @cached_property
-    def _whole(self) -> Array:
-        return np.eye(7)[self._count_of_cell(None)]
-
-
-def rows(counts: Array) -> Array:
-    return counts[..., 0, :]
-
-
-def weights(counts: Array) -> Array:
-    return counts[..., min(1, counts.shape[-2] - 1), :]
-
-
-def squares(counts: Array) -> Array:
-    return counts[..., -1, :]
-
-
-def sides(cells: Array) -> tuple[Array, Array]:
-    """What is labeled and what is not, each as [..., (flagged, unflagged)]."""
-    return cells[..., [TP, FN]] + cells[..., [FP, TN]], cells[..., FLAGGED_UNLABELED:INVALID]
-
-
-def product(array: Array, matrix: Array) -> Array:
-    """`array @ matrix` as one flat product, which is many times faster than a stack of small ones."""
-    flat: Array = array.reshape(-1, array.shape[-1]) @ matrix
-    return flat.reshape(*array.shape[:-1], *matrix.shape[1:])
-
-
-def ratio(top: Any, bottom: Any, otherwise: float = np.nan) -> Array:
-    """Inside arrays, undefined is NaN."""
-    result: Array = np.full(np.broadcast(top, bottom).shape, otherwise, float)
-    np.divide(top, bottom, out=result, where=np.asarray(bottom) > 0)
-    return result
-
-
-def rounded(sums: Array) -> Array:
-    """To 11 significant digits. Weights are added in any order, and the last bits are noise."""
-    scale = 10 ** (10 - np.floor(np.log10(np.abs(sums).clip(1e-280)))).clip(0)
-    return np.asarray(np.round(sums * scale) / scale)
-
-
-def number(value: Any) -> float | None:
-    """Outside arrays, undefined is None."""
-    return None if value != value else float(value)
+    def _matrix(self) -> Array:
+        """[..., plane, decision, label]"""
+        classes = self.layout.classes
+        return self.array[..., : self.layout.matrix_cells].reshape(*self.array.shape[:-1], classes, classes + 1)

@@ -1,10 +1,12 @@
 """How long labels take, and whether that depends on the outcome."""
 
 from dataclasses import dataclass
+from itertools import combinations
 
 import numpy as np
 
-from monitor.scoring.counts import Array, ratio
+from monitor.scoring.arrays import Array, ratio
+from monitor.scoring.counts import POSITIVE_CLASS
 from monitor.times import DAY_MINUTES
 
 DELAY_STEPS = (
@@ -15,11 +17,12 @@ DELAY_STEPS = (
 
 _SAMPLE_ROWS = 200_000
 _SETTLED = 0.95
+_FEWEST_LABELS = 5
 _MATERIAL_GAP = 0.1
 _BEYOND_CHANCE = 2.0  # The Kolmogorov-Smirnov distance, scaled, that chance passes about once in 1,500 times.
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Delays:
     skewed_flagged: bool = False
     """Among flagged rows, true and false positives are labeled at different speeds."""
@@ -29,29 +32,34 @@ class Delays:
     """Minutes until 95% of the slowest outcome's labels are in."""
 
 
-def sample_minutes(depth: int, rows: float) -> int:
+def sample_minutes(depth: int, *, rows: float) -> int:
     """How many of the oldest minutes to measure delays on: half of them, or fewer if those hold rows enough."""
     return max(int(depth * min(0.5, _SAMPLE_ROWS / max(rows, 1))), 1)
 
 
-def delay_quantile(histogram: Array, share: float) -> int:
+def delay_quantile(histogram: Array, *, share: float) -> int:
     """The first step by which this share of the labels has come."""
     step = int(np.searchsorted(histogram.cumsum(), share * histogram.sum()))
     return DELAY_STEPS[min(step, len(DELAY_STEPS) - 1)]
 
 
 def summarize(histogram: Array) -> Delays:
-    right = np.trace(histogram)
     total = histogram.sum((0, 1))
-    if len(histogram) == 2:
-        groups = list(histogram.reshape(4, -1))
-        pairs = [(one, other) for index, one in enumerate(groups) for other in groups[:index]]
+    is_binary = len(histogram) == 2
+    if is_binary:
+        outcomes = list(histogram.reshape(4, -1))
+        pairs = list(combinations(outcomes, 2))
     else:
-        groups = [right, total - right, *histogram.sum(0)]
-        pairs = [(group, total - group) for group in groups]
+        right, by_label = np.trace(histogram), histogram.sum(0)
+        outcomes = [right, total - right, *by_label]
+        pairs = [(outcome, total - outcome) for outcome in outcomes]
     skewed = any(_differ(*pair) for pair in pairs)
-    slowest = max((delay_quantile(group, _SETTLED) for group in (total, *groups) if group.sum() >= 5), default=0)
-    return Delays(_differ(*histogram[1]) if len(histogram) == 2 else skewed, skewed, slowest)
+    measurable = [steps for steps in (total, *outcomes) if steps.sum() >= _FEWEST_LABELS]
+    return Delays(
+        skewed_flagged=_differ(*histogram[POSITIVE_CLASS]) if is_binary else skewed,
+        skewed=skewed,
+        maturity=max((delay_quantile(steps, share=_SETTLED) for steps in measurable), default=0),
+    )
 
 
 def _differ(one: Array, other: Array) -> bool:

@@ -1,56 +1,88 @@
-"""A reading as the entries of the status document."""
+"""From arrays of counts and scores to results."""
 
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
+from msgspec.structs import replace
 
-from monitor.scoring.counts import FLAGGED_UNLABELED, FP, INVALID, TP, Array, rounded, rows, weights
-from monitor.scoring.formulas import AREAS, class_metrics, overall_metrics
-from monitor.scoring.reading import Reading
-
-CELLS = ("tp", "fp", "fn", "tn")
-COUNTS = (*CELLS, "unlabeled", "invalid")
-
-
-def count_fields(reading: Reading) -> list[dict[str, Any]]:
-    """For each slot, the counts among which its rows are divided. Leading axes are flattened."""
-    layout = reading.rubric.layout
-    cells, whole = (array.reshape(-1, 7) for array in (weights(reading.counts), rows(reading.counts)))
-    names: tuple[str, ...] = COUNTS
-    labeled = cells[:, :4]
-    if layout.multiclass and reading.of_class is None:
-        names, labeled = ("correct", "wrong", *COUNTS[4:]), cells[:, [TP, FP]]
-    others = np.stack([whole[:, FLAGGED_UNLABELED:INVALID].sum(1), whole[:, INVALID]], 1).astype(int).tolist()
-    first = (rounded(labeled) if layout.weighted else labeled.astype(int)).tolist()
-    return [dict(zip(names, (*one, *other), strict=True)) for one, other in zip(first, others, strict=True)]
+from monitor.results.windows import Interval, OutcomeCounts, SliceResult
+from monitor.scoring.arrays import Array, numbers, rounded
+from monitor.scoring.catalog import AREAS
+from monitor.scoring.counts import WHOLE_MODEL, Counts, Outcome
+from monitor.scoring.formulas import Scores
+from monitor.scoring.notices import notices, notices_by_slice
+from monitor.scoring.window import WindowScores
 
 
-def entries(reading: Reading, with_areas: bool) -> list[dict[str, Any]]:
-    """For each slot, its counts, metrics and intervals. Leading axes are flattened."""
-    rubric = reading.rubric
-    overall = rubric.layout.multiclass and reading.of_class is None
-    metrics = (overall_metrics if overall else class_metrics)(rubric.betas)
-    scores = reading.scores(metrics)
-    values, lows, highs = (_listed(array) for array in scores[:3])
-    areas = _listed(reading.scores(AREAS).value) if with_areas else None
-    provisional = reading.provisional("recall").ravel().tolist()
-    found = count_fields(reading)
-    for index, entry in enumerate(found):
-        if overall:  # Pooled over the classes, as micro averages are: a wrong row is one class's fp and another's fn.
-            correct, wrong, others = entry["correct"], entry["wrong"], rubric.layout.classes - 1
-            entry.update(tp=correct, fp=wrong, fn=wrong, tn=others * (correct + wrong) - wrong)
-        entry.update(zip(metrics, values[index], strict=True))
-        if areas:
-            entry.update(zip(AREAS, areas[index], strict=True))
-        bounds = zip(metrics, lows[index], highs[index], strict=True)
-        entry["intervals"] = {metric: [low, high] for metric, low, high in bounds if low is not None}
-        entry["provisional"] = provisional[index]
+def slice_results(window: WindowScores) -> list[SliceResult]:
+    """Of one cycle: a result for each slice."""
+    metrics = (*window.metrics, *AREAS)
+    provisional = window.guards.provisional("recall")
+    found = results(window.counts, metrics, _with_areas(window), pooled=window.is_pooled, provisional=provisional)
+    for index, noted in notices_by_slice(window).items():
+        found[index] = replace(found[index], notices=noted)
     return found
 
 
-def _listed(array: Array) -> list[list[float | None]]:
-    flat = array.reshape(-1, array.shape[-1])
-    listed = flat.astype(object)
-    listed[np.isnan(flat)] = None
-    result: list[list[float | None]] = listed.tolist()
-    return result
+def whole_model_result(window: WindowScores) -> SliceResult:
+    """Of one cycle."""
+    (result,) = _of_whole_model(window, (*window.metrics, *AREAS), _with_areas(window))
+    return replace(result, notices=notices(window, WHOLE_MODEL))
+
+
+def whole_model_over_time(window: WindowScores) -> list[SliceResult]:
+    """Of many cycles: a result for each, without curve areas or notices."""
+    return _of_whole_model(window, window.metrics, window.scores(window.metrics))
+
+
+def _with_areas(window: WindowScores) -> Scores:
+    return Scores.side_by_side([window.scores(window.metrics), window.scores(AREAS)])
+
+
+def _of_whole_model(window: WindowScores, metrics: Sequence[str], scores: Scores) -> list[SliceResult]:
+    own = Scores(*(array[..., WHOLE_MODEL, :] for array in scores))
+    provisional = window.guards.provisional("recall")[..., WHOLE_MODEL]
+    return results(window.counts.whole_model, metrics, own, pooled=window.is_pooled, provisional=provisional)
+
+
+def results(
+    counts: Counts, metrics: Sequence[str], scores: Scores, *, pooled: bool = False, provisional: Array | bool = False
+) -> list[SliceResult]:
+    """One for each element of the leading axes."""
+    values, lows, highs = (
+        numbers(array.reshape(-1, len(metrics))) for array in (scores.value, scores.low, scores.high)
+    )
+    marks = np.broadcast_to(provisional, scores.value.shape[:-1]).ravel().tolist()
+    return [
+        SliceResult(
+            counts=own_counts,
+            values=dict(zip(metrics, own_values, strict=True)),
+            intervals={
+                metric: Interval(low, high)
+                for metric, low, high in zip(metrics, own_lows, own_highs, strict=True)
+                if low is not None
+            },
+            provisional=is_provisional,
+        )
+        for own_counts, own_values, own_lows, own_highs, is_provisional in zip(
+            outcome_counts(counts, pooled=pooled), values, lows, highs, marks, strict=True
+        )
+    ]
+
+
+def outcome_counts(counts: Counts, *, pooled: bool) -> list[OutcomeCounts]:
+    """One for each element of the leading axes."""
+    tp, fp, fn, tn = (counts.weights[outcome] for outcome in (Outcome.TP, Outcome.FP, Outcome.FN, Outcome.TN))
+    if pooled:
+        correct, wrong = tp, fp
+        fn, tn = wrong, (counts.layout.classes - 1) * (correct + wrong) - wrong
+    labeled = np.stack([tp, fp, fn, tn], axis=-1).reshape(-1, 4)
+    labeled = rounded(labeled) if counts.layout.weighted else labeled.astype(int)
+    unlabeled = counts.rows.unlabeled.sum(-1).astype(int).ravel()
+    invalid = counts.rows[Outcome.INVALID].astype(int).ravel()
+    return [
+        OutcomeCounts(tp, fp, fn, tn, unlabeled, invalid, pooled)
+        for (tp, fp, fn, tn), unlabeled, invalid in zip(
+            labeled.tolist(), unlabeled.tolist(), invalid.tolist(), strict=True
+        )
+    ]

@@ -1,140 +1,166 @@
 """Counts together with when each became known, and what cycles in the past would have seen of them."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from monitor.scoring.counts import Array
+from monitor.scoring.arrays import Array
+from monitor.scoring.counts import Confusion, Outcomes, Plane
 from monitor.scoring.delays import DELAY_STEPS, Delays, sample_minutes, summarize
-from monitor.scoring.reading import Rubric
-from monitor.times import DAY_MINUTES
+from monitor.scoring.lookback import EVERYTHING, Ages, ScoringOptions
+from monitor.times import DAY_MINUTES, HOUR_MINUTES
 
 _VALUES_AT_ONCE = 500_000
 
 
 @dataclass(frozen=True)
-class Postings:
-    """Amounts added to a minute's flat cell from the minute `known` on. A label moves a row between two cells."""
+class Changes:
+    """Each adds a value to one minute's counts, from the minute `known` on. A label moves a row between two cells."""
 
     minute: Array
     known: Array
-    cell: Array
+    flat: Array
+    """The place in a flattened confusion."""
     value: Array
 
-    def sorted(self) -> "Postings":
-        order = self.minute.argsort(kind="stable")
-        return Postings(self.minute[order], self.known[order], self.cell[order], self.value[order])
+    @classmethod
+    def in_order(cls, parts: Sequence["Changes"]) -> "Changes":
+        joined = cls(
+            minute=np.concatenate([part.minute for part in parts]),
+            known=np.concatenate([part.known for part in parts]),
+            flat=np.concatenate([part.flat for part in parts]),
+            value=np.concatenate([part.value for part in parts]),
+        )
+        return joined[joined.minute.argsort(kind="stable")]
 
-    def during(self, start: int, end: int) -> "Postings":
-        cut = slice(*self.minute.searchsorted(np.array((start, end), self.minute.dtype)))
-        return Postings(self.minute[cut], self.known[cut], self.cell[cut], self.value[cut])
+    def __getitem__(self, which: Array | slice) -> "Changes":
+        return Changes(self.minute[which], self.known[which], self.flat[which], self.value[which])
+
+    def during(self, start: int, end: int) -> "Changes":
+        first, last = self.minute.searchsorted(np.array((start, end), self.minute.dtype))
+        return self[first:last]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Timeline:
-    rubric: Rubric
-    slots: int
-    lookback: int
-    main: Postings
-    by_prediction: Postings
-    dated: bool
-    """Whether labels have times, from which their delays follow."""
+    options: ScoringOptions
+    slices: int
+    lookback_minutes: int
+    by_window_time: Changes
+    by_prediction_time: Changes
+    """The same, unless windows go by label time."""
+    has_label_times: bool
 
-    def batches(self, times: Array) -> Iterator["Moments"]:
-        """The cycles, a day at most at a time. As in the daemon, what is known of older rows lasts that long."""
-        most, first = max(_VALUES_AT_ONCE // (self.slots * self.rubric.layout.size), 1), 0
+    def batches(self, times: Array) -> Iterator["PastCycles"]:
+        """The cycles at these seconds since 1970. As in the daemon, what is known of older rows lasts up to a day."""
+        most_cycles = max(_VALUES_AT_ONCE // (self.slices * self.options.layout.size), 1)
+        first = 0
         while first < len(times):
-            depth = Moments(self, times[first : first + 1]).depth
-            minutes = min(max(depth // 8, 60), DAY_MINUTES)
-            last = min(int(times.searchsorted(times[first] + minutes * 60)), first + most)
-            yield Moments(self, times[first:last])
+            depth = PastCycles(self, times[first : first + 1]).depth
+            minutes = min(max(depth // 8, HOUR_MINUTES), DAY_MINUTES)
+            last = min(int(times.searchsorted(times[first] + minutes * 60)), first + most_cycles)
+            yield PastCycles(self, times[first:last])
             first = last
 
 
-@dataclass
-class Moments:
-    """Several cycles, along a leading axis. See `reading.Past`."""
+class PastCycles:
+    """A `Lookback` of several cycles, along a leading axis."""
 
-    timeline: Timeline
-    times: Array
-    _sums: dict[tuple[bool, int, int], Array] = field(default_factory=dict)
-
-    @cached_property
-    def ends(self) -> Array:
-        return np.asarray((self.times - self.timeline.rubric.lag.total_seconds()) // 60, np.int64)
+    def __init__(self, timeline: Timeline, times: Array) -> None:
+        self._timeline, self._layout = timeline, timeline.options.layout
+        self.times = times
+        self.ends = np.asarray((times - timeline.options.lag.total_seconds()) // 60, np.int64)
+        self._nows = np.asarray(times // 60, np.int64)
+        self._sums: dict[tuple[bool, Ages], Confusion] = {}
 
     @cached_property
-    def _nows(self) -> Array:
-        return np.asarray(self.times // 60, np.int64)
+    def _oldest_minutes(self) -> Array:
+        starts, oldest = self.ends - self._timeline.lookback_minutes, self.ends
+        for changes in (self._timeline.by_window_time, self._timeline.by_prediction_time):
+            if len(minutes := changes.minute):
+                place = minutes.searchsorted(starts.astype(minutes.dtype))
+                is_held = place < len(minutes)
+                oldest = np.where(is_held, np.minimum(oldest, minutes.take(place, mode="clip")), oldest)
+        return oldest
 
-    @cached_property
+    @property
     def depths(self) -> Array:
-        """The age of the oldest row at each cycle."""
-        last = int(self.ends[-1])
-        both = (self.timeline.main, self.timeline.by_prediction)
-        held = [postings.during(int(self.ends[0]) - self.timeline.lookback, last).minute[:1] for postings in both]
-        oldest = int(np.concatenate([*held, [last]]).min())
-        return np.asarray((self.ends - oldest).clip(0, self.timeline.lookback))
+        return np.asarray(self.ends - self._oldest_minutes)[:, None]
 
     @cached_property
     def depth(self) -> int:
-        return int(self.depths[-1])
+        return int(self.depths.max())
+
+    @cached_property
+    def occupied(self) -> Array:
+        return np.asarray(self.counts(EVERYTHING).rows > 0)
 
     @cached_property
     def delays(self) -> Delays | None:
-        layout, end = self.timeline.rubric.layout, int(self.ends[0])
-        if not self.timeline.dated or self.timeline.rubric.by_label:
+        """As the first of the cycles knows them."""
+        layout, end = self._layout, int(self.ends[0])
+        if not self._timeline.has_label_times or self._timeline.options.by_label:
             return None
-        held = self.timeline.main.during(end - self.depth, end)
-        rows = held.value[held.cell < layout.width].sum()
-        old = held.during(end - self.depth, end - self.depth + sample_minutes(self.depth, rows))
-        came = (old.cell < layout.first_invalid) & (old.known > 0) & (old.known <= self._nows[0])
+        start = end - self.depth
+        held = self._timeline.by_window_time.during(start, end)
+        held = held[layout.is_whole_model_rows(held.flat)]
+        oldest = held.during(start, start + sample_minutes(self.depth, rows=held.value.sum()))
+        came = oldest[(oldest.flat < layout.matrix_cells) & (oldest.known > 0) & (oldest.known <= self._nows[0])]
         # Both times are only known to the minute, and `known` is rounded up.
-        step = np.searchsorted(DELAY_STEPS, old.known[came] - old.minute[came] - 1)
+        step = np.searchsorted(DELAY_STEPS, came.known - came.minute - 1)
         steps = len(DELAY_STEPS) + 1
-        histogram = np.bincount(old.cell[came] * steps + step, old.value[came], layout.first_invalid * steps)
-        return summarize(histogram.reshape(layout.classes, -1, steps)[:, :-1].clip(0))
+        histogram = np.bincount(came.flat * steps + step, came.value, layout.matrix_cells * steps)
+        return summarize(histogram.reshape(layout.classes, -1, steps)[:, : layout.unlabeled].clip(0))
 
-    def counts(self, newest: int, oldest: int) -> Array:
-        return self._sum(False, newest, oldest)
+    def counts(self, ages: Ages) -> Confusion:
+        return self._by_age(ages, of_other_axis=False)
 
-    def traffic(self, newest: int, oldest: int) -> Array:
-        return self._sum(self.timeline.rubric.by_label, newest, oldest)
+    def traffic(self, ages: Ages) -> Confusion:
+        return self._by_age(ages, of_other_axis=self._timeline.options.by_label)
 
-    def blocks(self, newest: int, oldest: int, minutes: int, slots: Array, of_class: int | None) -> Array:
-        start = int(self.ends[0]) - oldest
-        held = self.timeline.main.during(start, start + oldest - newest)
-        block, amounts = (held.minute - start) // minutes, held.value * (held.known <= self._nows[0])
-        return self.timeline.rubric.layout.count_blocks(
-            block, held.cell, amounts, blocks=(oldest - newest) // minutes, slots=slots, of_class=of_class
+    def older_half(self) -> Confusion:
+        return self._older_half
+
+    @cached_property
+    def _older_half(self) -> Confusion:
+        middles = self.ends - (self.ends - self._oldest_minutes) // 2
+        return self._sum(self._timeline.by_window_time, starts=self._oldest_minutes, ends=middles)
+
+    def rows_by_block(self, ages: Ages, *, minutes: int, slices: Array, of_class: int | None) -> Outcomes:
+        start, end = int(self.ends[0]) - ages.oldest, int(self.ends[0]) - ages.newest
+        held = self._timeline.by_window_time.during(start, end)
+        block, known_values = (held.minute - start) // minutes, held.value * (held.known <= self._nows[0])
+        return self._layout.rows_by_block(
+            block, held.flat, known_values, blocks=(end - start) // minutes, slices=slices, of_class=of_class
         )
 
-    def _sum(self, other_axis: bool, newest: int, oldest: int) -> Array:
-        """Each posting counts for one run of cycles, so it is added where that starts and taken away where it ends."""
-        if (key := (other_axis, newest, oldest)) not in self._sums:
-            postings = self.timeline.by_prediction if other_axis else self.timeline.main
-            held = postings.during(int(self.ends[0]) - oldest, int(self.ends[-1]) - newest)
-            first = np.maximum(
-                _first_reaching(self.ends, held.minute + newest + 1), _first_reaching(self._nows, held.known)
-            )
-            last = np.maximum(_first_reaching(self.ends, held.minute + oldest + 1), first)
-            cycles = len(self.times) + 1
-            changes = self._add(first, held.cell, held.value, cycles) - self._add(last, held.cell, held.value, cycles)
-            self._sums[key] = self._shaped(changes[:-1].cumsum(0))
+    def _by_age(self, ages: Ages, *, of_other_axis: bool) -> Confusion:
+        timeline = self._timeline
+        ages = ages._replace(oldest=min(ages.oldest, timeline.lookback_minutes))
+        if (key := (of_other_axis, ages)) not in self._sums:
+            changes = timeline.by_prediction_time if of_other_axis else timeline.by_window_time
+            self._sums[key] = self._sum(changes, starts=self.ends - ages.oldest, ends=self.ends - ages.newest)
         return self._sums[key]
 
-    def _add(self, row: Array, cell: Array, value: Array, rows: int) -> Array:
-        size = self.timeline.slots * self.timeline.rubric.layout.size
-        return np.bincount(row * size + cell, value, rows * size).astype(float, copy=False).reshape(rows, size)
-
-    def _shaped(self, flat: Array) -> Array:
-        layout = self.timeline.rubric.layout
-        confusion = flat.reshape(len(flat), self.timeline.slots, layout.planes, layout.width)
-        if layout.weighted:  # Adding and taking away weights leaves dust where no row is.
-            confusion *= confusion[..., :1, :] > 0
+    def _sum(self, changes: Changes, *, starts: Array, ends: Array) -> Confusion:
+        """Each change counts for one run of cycles, so it is added where that begins and taken away where it ends."""
+        held = changes.during(int(starts[0]), int(ends[-1]))
+        first = np.maximum(_first_reaching(ends, held.minute + 1), _first_reaching(self._nows, held.known))
+        past_last = np.maximum(_first_reaching(starts, held.minute + 1), first)
+        steps = self._by_cycle(first, held) - self._by_cycle(past_last, held)
+        confusion = self._layout.confusion(steps[: len(self.times)].cumsum(0))
+        if len(self._layout.planes) > 1:  # Adding and taking away weights leaves dust where no row is.
+            has_rows = confusion.cells(Plane.ROWS) > 0
+            return Confusion(self._layout, confusion.array * has_rows[..., None, :])
         return confusion
+
+    def _by_cycle(self, cycle: Array, changes: Changes) -> Array:
+        """[cycle, flat], with one more cycle for what comes after the last."""
+        cycles, size = len(self.times) + 1, self._timeline.slices * self._layout.size
+        sums = np.bincount(cycle * size + changes.flat, changes.value, cycles * size)
+        return sums.astype(float, copy=False).reshape(cycles, size)
 
 
 def _first_reaching(ascending: Array, values: Array) -> Array:

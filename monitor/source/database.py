@@ -20,7 +20,7 @@ from monitor.errors import (
     SourceRefusal,
     first_line,
 )
-from monitor.scoring.counts import Array
+from monitor.scoring.arrays import Array
 from monitor.source.dialects.base import Kind
 from monitor.source.dialects.connector import Connector, Failure
 from monitor.source.limit import ConnectionLimit

@@ -2,8 +2,8 @@
 
 import sqlalchemy as sa
 
-from monitor.source.groups import Groups, dimensions, group
-from monitor.source.reader import Kept, Reader
+from monitor.source.groups import Groups, Kept, dimensions, group
+from monitor.source.reader import Reader
 from monitor.source.rows import Scope, chosen_predictions, minute_at, packed_label, rows, unpack
 from monitor.source.sql import Sql, Template, constant
 from monitor.source.values import BLANK
@@ -18,7 +18,7 @@ def label_events(reader: Reader, scope: Scope, kept: Kept) -> Groups:
     schema = reader.schema
     wanted = dimensions(schema, kept, rules=True)
     if not schema.model.labels:
-        source = rows(schema, scope, True, **wanted)
+        source = rows(schema, scope, wanted, dated=True)
         before: Sql = constant(BLANK)
         minute_before: Sql = constant(0)
     else:

@@ -2,53 +2,65 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import sqlalchemy as sa
 
 from monitor.config.model import Model
-from monitor.scoring.counts import INVALID_REASONS, Array
+from monitor.results.windows import InvalidReason
+from monitor.scoring.arrays import Array
+from monitor.scoring.counts import Layout, Plane
 from monitor.source.database import Database
-from monitor.source.schema import UNFLAGGED, Schema
+from monitor.source.schema import NO_DECISION, NO_THRESHOLD, UNFLAGGED, Schema
 from monitor.source.sql import Sql, Template, case, constant
 from monitor.source.values import BLANK, FIRST_CLASS, UNKNOWN
 
 BAD_WEIGHT = -1
 _RULES_PER_COLUMN = 30
+_CODES = 256
+
+Kept = Mapping[int, Sequence[str | None] | None]
+"""The segment columns to group by, each with the values that it keeps apart, or None for all."""
 
 
-@dataclass(frozen=True)
+class SegmentColumn(NamedTuple):
+    distinct: list[str | None]
+    places: Array
+    """Of each group's value among those."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class Groups:
     """Arrays with an element for each group."""
 
     decision: Array
     truth: Array
-    planes: Array
-    """[group, plane]"""
-    segments: list[tuple[list[str | None], Array]]
-    """For each segment column, its distinct values and each group's index into them."""
+    sums: dict[Plane, Array]
+    segments: dict[int, SegmentColumn]
     rules: Array
     """[group, rule]"""
-    extra: dict[str, Array]
+    keys: dict[str, Array]
+    """What else the statement was asked for, by the names that it was given."""
+    weightless: Array
+    """Whether the group's rows lack a usable weight, where the model has weights."""
 
     def __len__(self) -> int:
         return len(self.truth)
 
     def take(self, which: Array | slice) -> "Groups":
         return Groups(
-            self.decision[which],
-            self.truth[which],
-            self.planes[which],
-            [(values, index[which]) for values, index in self.segments],
-            self.rules[which],
-            {name: array[which] for name, array in self.extra.items()},
+            decision=self.decision[which],
+            truth=self.truth[which],
+            sums={plane: sums[which] for plane, sums in self.sums.items()},
+            segments={column: one._replace(places=one.places[which]) for column, one in self.segments.items()},
+            rules=self.rules[which],
+            keys={name: array[which] for name, array in self.keys.items()},
+            weightless=self.weightless[which],
         )
 
 
-def dimensions(
-    schema: Schema, segments: Mapping[int, Sequence[str | None] | None], rules: bool = False
-) -> dict[str, Sql]:
+def dimensions(schema: Schema, segments: Kept, *, rules: bool = False) -> dict[str, Sql]:
     """Expressions to group by. A segment given a list of values merges the others before they leave the source."""
     wanted = {"m_decision": schema.decision}
     if schema.weight is not None:
@@ -74,7 +86,8 @@ def group(
     model: Model,
     rows: sa.CTE,
     keys: Mapping[str, Sql],
-    sums: Mapping[str, Sql] | None = None,
+    *,
+    extremes: Mapping[str, Sql] | None = None,
     finish: Callable[[Sql], Sql] = lambda key: key,
     edges: list[float] | None = None,
 ) -> Groups:
@@ -84,12 +97,12 @@ def group(
     """
     segments = [column for column in rows.c if column.name.startswith("m_segment")]
     rules = [column for column in rows.c if column.name.startswith("m_rules")]
-    outcome = Template("{0} * 256 + {1}", rows.c.m_decision, rows.c.m_truth).label("m_outcome")
+    outcome = Template("{0} * {2} + {1}", rows.c.m_decision, rows.c.m_truth, _CODES).label("m_outcome")
     grouping = [*segments, outcome, *rules, *(key.label(f"m_key_{name}") for name, key in keys.items())]
     carried = [column for column in rows.c if column.name in ("m_weight", "m_score")]
     keyed = sa.select(*grouping, *carried).select_from(rows).cte("m_keyed")
     by = list(keyed.c)[: len(grouping)]
-    aggregates: list[Any] = [sa.func.count(), *(sums or {}).values()]
+    aggregates: list[Any] = [sa.func.count(), *(extremes or {}).values()]
     if model.columns.weight:
         weight = keyed.c.m_weight
         aggregates += [
@@ -101,14 +114,28 @@ def group(
     columns, texts = database.arrays(statement, texts=len(segments), edges=edges)
 
     values = iter(columns)
-    decision, truth = np.divmod(next(values).astype(np.int64), 256)
-    bits = [(next(values).astype(np.int64)[:, None] >> np.arange(_RULES_PER_COLUMN)) & 1 for _ in rules]
-    hits = np.hstack([np.empty((len(truth), 0), bool), *(part.astype(bool) for part in bits)])[:, : len(model.rules)]
-    extra = {name: next(values) for name in keys}
+    decision, truth = np.divmod(next(values).astype(np.int64), _CODES)
+    hits = _unpack_rules([next(values) for _ in rules], groups=len(truth), rules=len(model.rules))
+    found = {name: next(values) for name in keys}
     count = next(values)
-    extra |= {name: next(values) for name in sums or ()}
-    groups = Groups(decision, settle(model, decision, truth), count[:, None], texts, hits, extra)
+    found |= {name: next(values) for name in extremes or ()}
+    positions = (int(column.name.removeprefix("m_segment")) for column in segments)
+    groups = Groups(
+        decision=decision,
+        truth=settle(model, decision, truth),
+        sums={Plane.ROWS: count},
+        segments={position: SegmentColumn(*text) for position, text in zip(positions, texts, strict=True)},
+        rules=hits,
+        keys=found,
+        weightless=np.zeros(len(truth), bool),
+    )
     return _weigh(groups, *values) if model.columns.weight else groups
+
+
+def _unpack_rules(columns: list[Array], *, groups: int, rules: int) -> Array:
+    """[group, rule], from columns that have a bit for each."""
+    bits = [(column.astype(np.int64)[:, None] >> np.arange(_RULES_PER_COLUMN)) & 1 == 1 for column in columns]
+    return np.hstack([np.empty((groups, 0), bool), *bits])[:, :rules]
 
 
 def settle(model: Model, decision: Array, truth: Array) -> Array:
@@ -119,30 +146,41 @@ def settle(model: Model, decision: Array, truth: Array) -> Array:
     return np.where((truth == BLANK) & covered, FIRST_CLASS, truth)
 
 
-def relabeled(model: Model, groups: Groups, truth: Array) -> Array:
-    """What the groups' `truth` would be with these labels."""
-    truth = settle(model, groups.decision, truth.astype(np.int64))
-    return np.where(groups.extra.get("weightless", False) & (truth >= FIRST_CLASS), BAD_WEIGHT, truth)
+def relabeled(model: Model, groups: Groups, truth: Array) -> Groups:
+    """The groups as they would be with these labels."""
+    return _with_truth(groups, settle(model, groups.decision, truth.astype(np.int64)))
 
 
-def _weigh(groups: Groups, weighed: Array, weight: Array, square: Array) -> Groups:
-    """Rows without a usable weight leave their group for one of their own, which is invalid once labeled."""
-    count = groups.planes[:, 0]
-    (lacking,) = (count > weighed).nonzero()
-    both = np.concatenate([np.arange(len(count)), lacking])
-    apart = np.arange(len(both)) >= len(count)
-    planes = np.concatenate([np.stack([weighed, weight, square], 1), np.outer((count - weighed)[lacking], [1, 0, 0])])
-    split = groups.take(both)
-    truth = np.where(apart & (split.truth >= FIRST_CLASS), BAD_WEIGHT, split.truth)
-    return replace(split, truth=truth, planes=planes, extra=split.extra | {"weightless": apart})
+def _with_truth(groups: Groups, truth: Array) -> Groups:
+    """A row without a usable weight is invalid once it is labeled."""
+    return replace(groups, truth=np.where(groups.weightless & (truth >= FIRST_CLASS), BAD_WEIGHT, truth))
 
 
-def cells(model: Model, decision: Array, truth: Array) -> Array:
-    """Each group's cell in a confusion."""
-    layout = model.rubric.layout
-    valid = (decision - FIRST_CLASS) * (layout.classes + 1) + np.where(
-        truth == BLANK, layout.classes, truth - FIRST_CLASS
+def _weigh(groups: Groups, weighed_rows: Array, weights: Array, squares: Array) -> Groups:
+    """Rows without a usable weight leave their group for one of their own."""
+    weightless_rows = groups.sums[Plane.ROWS] - weighed_rows
+    (lacking,) = weightless_rows.nonzero()
+    nothing = np.zeros(len(lacking))
+    split = replace(
+        groups.take(np.concatenate([np.arange(len(groups)), lacking])),
+        sums={
+            Plane.ROWS: np.concatenate([weighed_rows, weightless_rows[lacking]]),
+            Plane.WEIGHTS: np.concatenate([weights, nothing]),
+            Plane.SQUARED_WEIGHTS: np.concatenate([squares, nothing]),
+        },
+        weightless=np.concatenate([groups.weightless, np.ones(len(lacking), bool)]),
     )
-    faults = [decision < FIRST_CLASS, truth == UNKNOWN, truth == BAD_WEIGHT]
-    reasons: list[Any] = [decision, INVALID_REASONS.index("label"), INVALID_REASONS.index("weight")]
-    return np.asarray(np.select(faults, [layout.first_invalid + reason for reason in reasons], valid))
+    return _with_truth(split, split.truth)
+
+
+def cells(layout: Layout, decision: Array, truth: Array) -> Array:
+    """Each group's cell in a confusion."""
+    label = np.where(truth == BLANK, layout.unlabeled, truth - FIRST_CLASS)
+    faults = {
+        InvalidReason.DECISION: decision == NO_DECISION,
+        InvalidReason.THRESHOLD: decision == NO_THRESHOLD,
+        InvalidReason.LABEL: truth == UNKNOWN,
+        InvalidReason.WEIGHT: truth == BAD_WEIGHT,
+    }
+    if_valid = layout.cell(decision=decision - FIRST_CLASS, label=label)
+    return np.select(list(faults.values()), [layout.invalid_cell(reason) for reason in faults], if_valid)

@@ -1,6 +1,7 @@
 """The questions that a cycle asks the source."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from datetime import datetime
 from typing import Any, NamedTuple
@@ -9,11 +10,11 @@ import numpy as np
 import sqlalchemy as sa
 
 from monitor.config.model import Model
-from monitor.scoring.counts import Array
+from monitor.scoring.arrays import Array
 from monitor.scoring.delays import DELAY_STEPS
 from monitor.source.database import Database
 from monitor.source.dialects.base import Kind
-from monitor.source.groups import Groups, dimensions, group
+from monitor.source.groups import Groups, Kept, dimensions, group
 from monitor.source.ids import Match
 from monitor.source.rows import Scope, labeled_ids, minute_at, rows
 from monitor.source.schema import Schema, is_finite
@@ -22,10 +23,6 @@ from monitor.source.survey import Survey, survey
 from monitor.source.values import FIRST_CLASS
 from monitor.times import DAY_MINUTES, MINUTE, Span, minute_of
 from monitor.watchdog import Watchdog
-
-Kept = Mapping[int, Sequence[str | None] | None]
-"""The segment columns to group by, each with the values that it keeps apart, or None for all."""
-
 
 _LATE = -1
 _NO_LIMIT = 2**62
@@ -91,7 +88,7 @@ class Reader:
     def still_relies_on(self, surveyed: Survey) -> bool:
         return self._plain_before.keys() == surveyed.plain_until.keys()
 
-    def can_seek(self, by_label: bool) -> bool:
+    def can_seek(self, *, by_label: bool) -> bool:
         """Whether a statement on a span of time reads only that span's rows."""
         schema = self.schema
         time = schema.labeled_at if schema.labeled_at and by_label else schema.predicted_at
@@ -118,55 +115,60 @@ class Reader:
         """Groups by `minute`, every segment, and the rules that hit."""
         scope, wanted = self._with_ids(scope), dimensions(self.schema, kept, rules=True)
         if scope.by_label or not (bucket := self.schema.predicted_at.bucket):
-            source = rows(self.schema, scope, **wanted)
+            source = rows(self.schema, scope, wanted)
             return group(self.database, self.model, source, {"minute": source.c.m_minute})
-        source = rows(self.schema, scope, m_bucket=bucket.start, **wanted)
+        source = rows(self.schema, scope, wanted | {"m_bucket": bucket.start})
         return group(self.database, self.model, source, {"minute": source.c.m_bucket}, finish=bucket.minute)
 
     def rule_patterns(self, scope: Scope) -> Groups:
-        return group(self.database, self.model, rows(self.schema, scope, **dimensions(self.schema, {}, rules=True)), {})
+        return group(self.database, self.model, rows(self.schema, scope, dimensions(self.schema, {}, rules=True)), {})
 
-    def scores(self, scope: Scope, of_class: int, kept: Kept, edges: Array | None, limit: int | None = None) -> Groups:
+    def scores(
+        self, scope: Scope, *, of_class: int, kept: Kept, edges: Array | None, limit: int | None = None
+    ) -> Groups:
         """Groups by `bin`, with its `low` and `high` score. Without edges, each score is a bin."""
         scope = self._with_ids(scope)
         source = rows(
-            self.schema, scope, m_score=self.schema.scores[of_class].number(), **dimensions(self.schema, kept)
+            self.schema, scope, dimensions(self.schema, kept) | {"m_score": self.schema.scores[of_class].number()}
         )
         needed = (column for column in source.c if column.name != "m_minute")
         scored = sa.select(*needed).where(is_finite(source.c.m_score)).limit(limit).cte("m_scored")
         if edges is None:
             groups = group(self.database, self.model, scored, {"bin": scored.c.m_score})
-            return replace(groups, extra=groups.extra | dict.fromkeys(("low", "high"), groups.extra["bin"]))
+            return replace(groups, keys=groups.keys | dict.fromkeys(("low", "high"), groups.keys["bin"]))
         key = self.schema.dialect.bin(scored.c.m_score, edges.tolist())
         score: Sql = sa.column("m_score")
         ends: dict[str, Sql] = {"low": sa.func.min(score), "high": sa.func.max(score)}
-        return group(self.database, self.model, scored, {"bin": key}, ends, edges=edges.tolist())
+        return group(self.database, self.model, scored, {"bin": key}, extremes=ends, edges=edges.tolist())
 
     def delays(self, scope: Scope) -> Array:
         """How long the labels took, as [decision, label, step]."""
         source = rows(
-            self.schema, scope, True, m_predicted=self.schema.predicted_at.seconds, m_decision=self.schema.decision
+            self.schema,
+            scope,
+            {"m_predicted": self.schema.predicted_at.seconds, "m_decision": self.schema.decision},
+            dated=True,
         )
         delay = Template("coalesce(({0} - {1}) / 60, -1e18)", source.c.m_labeled, source.c.m_predicted)
         edges = [-1e17, *(minutes + 1e-6 for minutes in DELAY_STEPS)]
         step = self.schema.dialect.bin(delay, edges)
         stepped = sa.select(source.c.m_decision, source.c.m_truth, step.label("m_step")).cte("m_stepped")
         (*keys, count), _ = self.database.arrays(sa.select(stepped, sa.func.count()).group_by(*stepped.c), edges=edges)
-        codes = FIRST_CLASS + self.model.rubric.layout.classes
+        codes = FIRST_CLASS + self.model.layout.classes
         histogram = np.zeros((codes, codes, len(DELAY_STEPS) + 2))
         histogram[tuple(key.astype(int) for key in keys)] = count
         return histogram[FIRST_CLASS:, FIRST_CLASS:, 1:]  # Step 0 holds the labels that have no time.
 
-    def largest_values(self, scope: Scope, segment: int, limit: int) -> list[str | None]:
-        source = rows(self.schema, scope, m_value=self.schema.segments[segment].segment_value())
+    def largest_values(self, scope: Scope, segment: int, *, limit: int) -> list[str | None]:
+        source = rows(self.schema, scope, {"m_value": self.schema.segments[segment].segment_value()})
         ranked = (
             sa.select(source.c.m_value).group_by(source.c.m_value).order_by(sa.func.count().desc(), source.c.m_value)
         )
         return [value for (value,) in self.database.rows(ranked.limit(limit))]
 
-    def arrivals(self, since: int, prompt: int, now: datetime, counted: Span, by_label: bool) -> Arrivals:
+    def arrivals(self, now: datetime, *, since: int, prompt: int, by_label: bool) -> Arrivals:
         """The labels dated from the minute `since` until now. Those before `prompt` are only counted."""
-        source = self._arrived([(since, minute_of(now) + 1)], now, counted, by_label).cte("m_arrived")
+        source = self._arrived([(since, minute_of(now) + 1)], now, by_label=by_label).cte("m_arrived")
         came: Sql = minute_at(self.schema, source.c.m_labeled)
         # Seconds into the minute add up exactly, in whatever order the engine takes them.
         digest: Sql = Template(
@@ -197,13 +199,17 @@ class Reader:
             minutes, came_at, labels, digests, float(newest.max()) if len(newest) else None, bool(odd.any())
         )
 
-    def minutes_of_labels(self, spans: list[Span], now: datetime, counted: Span, by_label: bool) -> list[int]:
+    def minutes_of_labels(self, spans: list[Span], now: datetime, *, by_label: bool) -> list[int]:
         """Where the labels that are dated in these spans count."""
-        minute = self._arrived(spans, now, counted, by_label).cte("m_arrived").c.m_minute
-        statement = sa.select(minute).where(Template("{0} >= {1} AND {0} < {2}", minute, *counted)).distinct()
+        minute = self._arrived(spans, now, by_label=by_label).cte("m_arrived").c.m_minute
+        statement = (
+            sa.select(minute)
+            .where(Template("{0} >= {1} AND {0} < {2}", minute, *self.model.lookback_at(now)))
+            .distinct()
+        )
         return [int(found) for (found,) in self.database.rows(statement)]
 
-    def _arrived(self, spans: list[Span], now: datetime, counted: Span, by_label: bool) -> sa.Select[Any]:
+    def _arrived(self, spans: list[Span], now: datetime, *, by_label: bool) -> sa.Select[Any]:
         schema = self.schema
         assert schema.labeled_at
         time = schema.labeled_at if by_label else schema.predicted_at
@@ -213,7 +219,7 @@ class Reader:
         label = [schema.labeled_at.seconds.label("m_labeled"), schema.truth.label("m_truth")]
         known = Template("NOT {0}", schema.labeled_at.is_after(now))
         # Engines without indexes skip partitions by this. The others could be led to the wrong index by it.
-        prune = [] if schema.dialect.has_indexes or by_label else [time.within([counted])[1]]
+        prune = [] if schema.dialect.has_indexes or by_label else [time.within([self.model.lookback_at(now)])[1]]
         if not self.model.labels:
             return schema.labels.select_during(schema.labeled_at, spans, *place, *label).where(known, *prune)
         new = schema.labels.select_during(schema.labeled_at, spans, schema.ids.label_id.label("m_id"), *label).where(
@@ -231,3 +237,13 @@ class Reader:
         labels, places = new.cte("m_new"), placed.cte("m_placed")
         columns = (places.c.m_minute, places.c.m_irregular, places.c.m_decision, labels.c.m_labeled, labels.c.m_truth)
         return sa.select(*columns).select_from(labels.join(places, schema.ids.same(labels.c.m_id, places.c.m_id)))
+
+
+@contextmanager
+def reading(model: Model) -> Iterator[Reader]:
+    """For a one-off question. It leaves no connection open."""
+    reader = Reader(model)
+    try:
+        yield reader
+    finally:
+        reader.database.disconnect()

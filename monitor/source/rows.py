@@ -1,5 +1,6 @@
 """The one normalized selectable that every query reads: a row for each prediction, with its label as known now."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
@@ -26,7 +27,7 @@ class Scope:
     """The lowest and highest id of the predictions, if there are few others between them."""
 
 
-def rows(schema: Schema, scope: Scope, dated: bool = False, /, **wanted: Sql) -> sa.CTE:
+def rows(schema: Schema, scope: Scope, wanted: Mapping[str, Sql], *, dated: bool = False) -> sa.CTE:
     """The wanted expressions of the predictions, with `m_minute`, `m_truth` and, if dated, `m_labeled` in seconds.
 
     Steps are named in a WITH clause instead of nested, which would overflow SQLite's parser.

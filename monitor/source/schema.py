@@ -10,6 +10,7 @@ import sqlalchemy as sa
 
 from monitor.config.model import FALSE, TRUE, Model
 from monitor.errors import SchemaError
+from monitor.scoring.counts import POSITIVE_CLASS
 from monitor.source.database import Database
 from monitor.source.dialects.base import Kind
 from monitor.source.ids import IdJoin
@@ -94,7 +95,7 @@ class Schema:
             raise SchemaError("\n".join(problems))
 
     def _scores(self) -> dict[int, Column]:
-        """The score column of each class that has one. A binary model's belongs to class 1."""
+        """The score column of each class that has one."""
         if self.model.classes:
             named = dict(enumerate(self.model.classes.values()))
             return {index: self.predictions.column(name) for index, name in named.items() if name}
@@ -102,7 +103,7 @@ class Schema:
         # Where rules alone decide, a column that happens to be called score is some other model's.
         ours = model.threshold or names.threshold or names.decision or "score" in names.model_fields_set
         score = self.predictions.find(names.score)
-        return {1: score} if score and ours else {}
+        return {POSITIVE_CLASS: score} if score and ours else {}
 
     def _decision(self) -> Sql:
         model, names = self.model, self.model.columns
@@ -117,18 +118,24 @@ class Schema:
         if model.classes:
             return self._highest_score()
         if names.threshold:
-            score, threshold = self.scores[1], self.predictions.column(names.threshold)
+            score, threshold = self.scores[POSITIVE_CLASS], self.predictions.column(names.threshold)
             mixed = score.kind is not threshold.kind
-            return _compare(score.number(mixed), _finite(threshold.number(mixed)), may_lack_threshold=True)
+            return _compare(
+                score.number(as_written=mixed), _finite(threshold.number(as_written=mixed)), may_lack_threshold=True
+            )
         if model.threshold:
             fixed = model.single_threshold is not None
-            return _compare(self.scores[1].number(), self._scheduled_threshold(), may_lack_threshold=not fixed)
+            return _compare(
+                self.scores[POSITIVE_CLASS].number(), self._scheduled_threshold(), may_lack_threshold=not fixed
+            )
         return case([(sa.or_(*self.rules), FLAGGED)], UNFLAGGED)
 
     def as_stored(self, threshold: float) -> float:
         """A 4-byte 0.7 is under an 8-byte 0.7, so a threshold is rounded the way that the scores were."""
         return (
-            float(np.float32(threshold)) if self.scores[1].kind is Kind.SINGLE and abs(threshold) < 3e38 else threshold
+            float(np.float32(threshold))
+            if self.scores[POSITIVE_CLASS].kind is Kind.SINGLE and abs(threshold) < 3e38
+            else threshold
         )
 
     def _scheduled_threshold(self) -> Sql:
@@ -148,7 +155,7 @@ class Schema:
 
     def _highest_score(self) -> Sql:
         mixed = len({column.kind for column in self.scores.values()}) > 1
-        scores = [column.number(mixed) for column in self.scores.values()]
+        scores = [column.number(as_written=mixed) for column in self.scores.values()]
         highest = getattr(sa.func, self.dialect.greatest)(*scores)
         winner = case([(score, FIRST_CLASS + index) for index, score in enumerate(scores)], NO_DECISION, of=highest)
         return case([(sa.and_(*map(is_finite, scores)), winner)], NO_DECISION)
@@ -162,7 +169,7 @@ def _finite(number: Sql) -> Sql:
     return case([(is_finite(number), number)])
 
 
-def _compare(score: Sql, threshold: Sql, may_lack_threshold: bool) -> Sql:
+def _compare(score: Sql, threshold: Sql, *, may_lack_threshold: bool) -> Sql:
     below = (
         case([(Template("{0} < {1}", score, threshold), UNFLAGGED)], NO_THRESHOLD) if may_lack_threshold else UNFLAGGED
     )

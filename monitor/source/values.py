@@ -35,7 +35,7 @@ class Column:
             return sa.or_(self.sql.is_(None), self._folded("").in_(_MISSING))
         return self.sql.is_(None)
 
-    def number(self, as_written: bool = False) -> Sql:
+    def number(self, *, as_written: bool = False) -> Sql:
         """A double, possibly NaN, or NULL. `as_written` reads a 4-byte 0.7 as 0.7 and not as 0.699999988."""
         if self.kind is Kind.BOOLEAN:
             return case([(self.sql, 1.0), (Template("NOT {0}", self.sql), 0.0)])

@@ -43,7 +43,7 @@ class Store:
             )
 
     @contextmanager
-    def transaction(self, write: bool = True) -> Iterator[sa.Connection]:
+    def transaction(self, *, write: bool = True) -> Iterator[sa.Connection]:
         try:
             with self._engine.connect() as connection, self._deadline(connection):
                 self._begin(connection, write)
@@ -74,7 +74,7 @@ class Store:
             others = {column.name: insert.excluded[column.name] for column in table.c if not column.primary_key}
             connection.execute(insert.on_conflict_do_update(index_elements=list(table.primary_key), set_=others), rows)
 
-    def open(self, create: bool = True) -> "Store":
+    def open(self, *, create: bool = True) -> "Store":
         """Migrates the store if it is from an earlier release."""
         revision = self.check()
         if revision is None and not create:

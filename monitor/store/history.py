@@ -1,61 +1,71 @@
 """Past evaluations and incidents."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from datetime import datetime, timedelta
-from typing import Any
 
 import sqlalchemy as sa
+from msgspec.structs import replace
 
+from monitor.results.alerts import Alert
+from monitor.results.documents import Json, alert_json, record_json
+from monitor.results.parsing import parse_alert, parse_record
+from monitor.results.windows import Record
 from monitor.store.database import Store
 from monitor.store.tables import history, incidents
-from monitor.times import format_time, parse_time
 
 THIN_AFTER = timedelta(days=7)
-_COUNTS = ("tp", "fp", "fn", "tn", "unlabeled", "invalid")
+_COUNT_COLUMNS = ("tp", "fp", "fn", "tn", "unlabeled", "invalid")
+_OTHER_COLUMNS = ("evaluated_at", "window", "threshold")
+_BOUND_DECIMALS = 5
 
 
-def history_row(
-    model: str, at: datetime, window: str, threshold: float | None, landmark: bool, entry: Mapping[str, Any]
-) -> dict[str, Any]:
-    """From a window's entry in the status document. Breakdowns are left out."""
-    plain = {key: value for key, value in entry.items() if key not in _COUNTS and not isinstance(value, dict | list)}
-    bounds = {metric: [round(bound, 5) for bound in pair] for metric, pair in entry["intervals"].items()}
+def record_history(
+    store: Store, connection: sa.Connection, model: str, records: Iterable[Record], *, landmark: bool
+) -> None:
+    """Only landmarks outlast thinning."""
+    store.upsert(connection, history, [_row(record) | {"model": model, "landmark": landmark} for record in records])
+
+
+def _row(record: Record) -> Json:
+    document = record_json(record)
+    rest = {key: value for key, value in document.items() if key not in (*_COUNT_COLUMNS, *_OTHER_COLUMNS)}
+    intervals = {
+        metric: [round(low, _BOUND_DECIMALS), round(high, _BOUND_DECIMALS)]
+        for metric, (low, high) in record.result.intervals.items()
+    }
     return {
-        "model": model,
-        "evaluated_at": at.replace(microsecond=0),
-        "window_name": window,
-        "landmark": landmark,
-        "threshold": threshold,
-        **{name: entry[name] for name in _COUNTS},
-        "metrics": plain | {"intervals": bounds},
+        "evaluated_at": record.evaluated_at,
+        "window_name": record.window,
+        "threshold": record.threshold,
+        **{name: document[name] for name in _COUNT_COLUMNS},
+        "metrics": rest | {"intervals": intervals},
     }
 
 
-def record_history(store: Store, connection: sa.Connection, rows: list[dict[str, Any]]) -> None:
-    store.upsert(connection, history, rows)
-
-
-def record_incidents(store: Store, connection: sa.Connection, changes: Iterable[dict[str, Any]]) -> None:
+def record_incidents(store: Store, connection: sa.Connection, changes: Iterable[Alert]) -> None:
     for alert in changes:
-        if alert["state"] == "firing":
-            row = {"id": alert["id"], "model": alert["model"], "fired_at": parse_time(alert["fired_at"])}
-            store.upsert(connection, incidents, [row | {"resolved_at": None, "alert": alert}])
+        if alert.is_firing:
+            row = {"id": alert.id, "model": alert.model, "fired_at": alert.fired_at, "resolved_at": None}
+            store.upsert(connection, incidents, [row | {"alert": alert_json(alert)}])
         else:
-            ending = {"resolved_at": parse_time(alert["resolved_at"])}
-            connection.execute(incidents.update().where(incidents.c.id == alert["id"]).values(ending))
+            connection.execute(
+                incidents.update().where(incidents.c.id == alert.id).values(resolved_at=alert.resolved_at)
+            )
 
 
 def read_history(
     store: Store,
     model: str,
+    *,
     window: str | None = None,
     start: datetime | None = None,
     end: datetime | None = None,
     limit: int | None = None,
     landmarks_before: datetime | None = None,
-) -> list[dict[str, Any]]:
-    """The newest `limit` evaluations, oldest first, each in the form of a window's entry in the status document."""
-    query = sa.select(history).where(history.c.model == model)
+) -> list[Record]:
+    """The newest `limit`, oldest first."""
+    columns = history.c["evaluated_at", "window_name", "threshold", "metrics", *_COUNT_COLUMNS]
+    query = sa.select(*columns).where(history.c.model == model)
     if window:
         query = query.where(history.c.window_name == window)
     if start:
@@ -64,24 +74,26 @@ def read_history(
         query = query.where(history.c.evaluated_at <= end)
     if landmarks_before:
         query = query.where(history.c.landmark | (history.c.evaluated_at >= landmarks_before))
+    newest_first = query.order_by(history.c.evaluated_at.desc(), history.c.window_name.desc())
     with store.transaction(write=False) as connection:
-        rows = connection.execute(
-            query.order_by(history.c.evaluated_at.desc(), history.c.window_name.desc()).limit(limit)
-        ).all()
+        rows = connection.execute(newest_first.limit(limit)).all()
     return [
-        {"evaluated_at": format_time(at), "window": name, "threshold": threshold}
-        | {key: int(count) if count == int(count) else count for key, count in zip(_COUNTS, counts, strict=True)}
-        | metrics
-        for _, at, name, _, threshold, *counts, metrics in reversed(rows)
+        parse_record(metrics | _counts(counts), evaluated_at=evaluated_at, window=name, threshold=threshold)
+        for evaluated_at, name, threshold, metrics, *counts in reversed(rows)
     ]
 
 
-def read_incidents(store: Store, model: str, limit: int = 200) -> list[dict[str, Any]]:
-    """The newest first, each as it was when it fired."""
+def _counts(values: Iterable[float]) -> Json:
+    """The columns can hold sums of weights, and give whole numbers back as floats."""
+    return {name: int(value) if value % 1 == 0 else value for name, value in zip(_COUNT_COLUMNS, values, strict=True)}
+
+
+def read_incidents(store: Store, model: str, *, limit: int = 200) -> list[Alert]:
+    """The newest first, each as it was when it fired, but for `resolved_at`."""
     query = sa.select(incidents.c.alert, incidents.c.resolved_at).where(incidents.c.model == model)
     with store.transaction(write=False) as connection:
         rows = connection.execute(query.order_by(incidents.c.fired_at.desc()).limit(limit)).all()
-    return [alert | {"resolved_at": resolved_at and format_time(resolved_at)} for alert, resolved_at in rows]
+    return [replace(parse_alert(alert), resolved_at=resolved_at) for alert, resolved_at in rows]
 
 
 def open_incidents(store: Store) -> set[str]:

@@ -2,10 +2,13 @@
 
 from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import sqlalchemy as sa
 
+from monitor.results.alerts import Message
+from monitor.results.documents import message_json
+from monitor.results.parsing import parse_message
 from monitor.store.database import Store
 from monitor.store.tables import outbox
 
@@ -20,7 +23,7 @@ KEPT_FOR = timedelta(days=7)
 class Addressed(NamedTuple):
     receiver: str
     recipient: str
-    message: dict[str, Any]
+    message: Message
 
 
 class Queue(NamedTuple):
@@ -45,7 +48,11 @@ class Rejections(NamedTuple):
 
 
 def enqueue(connection: sa.Connection, messages: Iterable[Addressed], receivers: list[str], now: datetime) -> None:
-    if rows := [one._asdict() | {"model": one.message["model"]} for one in messages]:
+    rows = [
+        {"receiver": receiver, "recipient": recipient, "model": message.model, "message": message_json(message)}
+        for receiver, recipient, message in messages
+    ]
+    if rows:
         connection.execute(outbox.insert().values(peers=receivers, created_at=now), rows)
 
 
@@ -70,10 +77,10 @@ def mark_rejected(store: Store, id_: int, reason: str) -> None:
         connection.execute(outbox.update().where(outbox.c.id == id_).values(rejection=reason))
 
 
-def read_message(store: Store, id_: int) -> dict[str, Any] | None:
+def read_message(store: Store, id_: int) -> Message | None:
     with store.transaction(write=False) as connection:
-        message: dict[str, Any] | None = connection.scalar(sa.select(outbox.c.message).where(outbox.c.id == id_))
-        return message
+        document = connection.scalar(sa.select(outbox.c.message).where(outbox.c.id == id_))
+    return parse_message(document) if document else None
 
 
 def mark_delivered(store: Store, id_: int) -> None:
@@ -93,12 +100,12 @@ def forward_strays(store: Store, receivers: Sequence["Receiver"], now: datetime)
     with store.transaction() as connection:
         connection.execute(outbox.delete().where(is_stray | is_rejected, outbox.c.created_at < now - KEPT_FOR))
         left = 0
-        for id_, key, peers, message in connection.execute(strays).all():
+        for id_, key, peers, document in connection.execute(strays).all():
             kind = key.partition(":")[0]
             gone = [peer for peer in peers if peer.startswith(kind) and peer not in by_key]
             new = [receiver for receiver in receivers if receiver.kind == kind and receiver.key not in peers]
             heir = dict(zip(gone, new, strict=False)).get(key)
-            if heir and all(heir.wants(message["model"], alert["severity"]) for alert in message["alerts"]):
+            if heir and all(heir.wants(alert.model, alert.severity) for alert in parse_message(document).alerts):
                 connection.execute(
                     outbox.update().where(outbox.c.id == id_).values(receiver=heir.key, peers=list(by_key))
                 )

@@ -2,11 +2,14 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any, NamedTuple
 
 import sqlalchemy as sa
+from msgspec import convert, to_builtins
 
 from monitor.errors import StoreError
+from monitor.results.curves import Analysis
+from monitor.results.documents import Json
+from monitor.results.parsing import parse_status
 from monitor.store.database import Store
 from monitor.store.tables import analyses, buckets, models
 
@@ -17,14 +20,8 @@ class Superseded(StoreError):
     """Another process has claimed the model since this one did."""
 
 
-class Saved(NamedTuple):
-    state: dict[str, Any]
-    status: dict[str, Any]
-    analyses: dict[str, Any]
-
-
 class Claim:
-    """The right to write one model, until someone else claims it."""
+    """The right to write one model, until someone else claims it. Its attributes are what the store held then."""
 
     def __init__(self, store: Store, name: str) -> None:
         self.store, self._name = store, name
@@ -36,7 +33,9 @@ class Claim:
             if epoch is None:
                 connection.execute(models.insert().values(name=name, epoch=(epoch := 1)))
             state, status = connection.execute(sa.select(models.c.state, models.c.status).where(mine)).one()
-            self.saved = Saved(state or {}, status or {}, read_analyses(connection, name))
+            self.analyses = read_analyses(connection, name)
+        self.state: Json = state or {}
+        self.status = parse_status(status or {})
         self._held = mine & (models.c.epoch == epoch)
 
     def buckets(self, axis: str) -> Iterator[tuple[int, bytes]]:
@@ -56,12 +55,15 @@ class Claim:
             after = page[-1].minute
 
     @contextmanager
-    def writing(self, **values: Any) -> Iterator[sa.Connection]:
-        """A transaction that sets these columns of the model, and holds its row against a claim until it ends."""
+    def writing(self, state: Json | None) -> Iterator[sa.Connection]:
+        """A transaction that saves the state, and holds the model's row against a claim until it ends."""
         with self.store.transaction() as connection:
-            if not connection.execute(models.update().where(self._held).values(values)).rowcount:
+            if not connection.execute(models.update().where(self._held).values(state=state or sa.null())).rowcount:
                 raise Superseded(f"another process has taken {self._name} over")
             yield connection
+
+    def write_status(self, connection: sa.Connection, status: Json | None) -> None:
+        connection.execute(models.update().where(self._held).values(status=status or sa.null()))
 
     def wipe(self, connection: sa.Connection) -> None:
         for table in (buckets, analyses):
@@ -78,12 +80,14 @@ class Claim:
                 buckets.delete().where(*(key == sa.bindparam(key.name) for key in buckets.primary_key)), emptied
             )
 
-    def write_analyses(self, connection: sa.Connection, windows: dict[str, Any]) -> None:
-        self.store.upsert(connection, analyses, [{"model": self._name, "windows": windows}])
+    def write_analyses(self, connection: sa.Connection, windows: dict[str, Analysis]) -> None:
+        self.store.upsert(connection, analyses, [{"model": self._name, "windows": to_builtins(windows, str_keys=True)}])
 
 
-def read_analyses(connection: sa.Connection, name: str) -> dict[str, Any]:
-    return connection.scalar(sa.select(analyses.c.windows).where(analyses.c.model == name)) or {}
+def read_analyses(connection: sa.Connection, name: str) -> dict[str, Analysis]:
+    """By window."""
+    windows = connection.scalar(sa.select(analyses.c.windows).where(analyses.c.model == name))
+    return convert(windows or {}, dict[str, Analysis], str_keys=True)
 
 
 def stored_models(store: Store) -> set[str]:

@@ -1,48 +1,47 @@
-"""The status document, from the store."""
+"""How the models stand, from the store."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime
-from typing import Any
 
 import sqlalchemy as sa
 
+from monitor.results.parsing import parse_status
+from monitor.results.status import ModelReport, ModelStatus
+from monitor.results.windows import Notice, NoticeKind
 from monitor.store.database import Store
-from monitor.store.outbox import rejections
+from monitor.store.outbox import Rejections, rejections
 from monitor.store.tables import models
-from monitor.times import format_time, parse_time, readable_time
-
-FRESH_FOR_INTERVALS = 3
+from monitor.times import readable_time
 
 
-def read_status(store: Store, names: Sequence[str], now: datetime) -> dict[str, Any]:
+def read_reports(store: Store, names: Sequence[str], now: datetime) -> dict[str, ModelReport]:
+    query = sa.select(models.c.name, models.c.status).where(models.c.name.in_(names))
     with store.transaction(write=False) as connection:
-        stored = dict(
-            connection.execute(sa.select(models.c.name, models.c.status).where(models.c.name.in_(names))).all()
-        )
-    document = status_document({name: stored.get(name) for name in names}, now)
-    note_rejections(store, document)
-    return document
+        stored = dict(connection.execute(query).all())
+    return reports_on(store, {name: parse_status(stored.get(name) or {}) for name in names}, now)
 
 
-def note_rejections(store: Store, document: dict[str, Any]) -> None:
+def reports_on(store: Store, statuses: Mapping[str, ModelStatus], now: datetime) -> dict[str, ModelReport]:
     with store.transaction(write=False) as connection:
         rejected = rejections(connection)
-    for model, reason, messages, newest_at in rejected:
-        if status := document["models"].get(model):
-            when = format_time(newest_at.replace(microsecond=0))
-            status["rejected_messages"] += messages
-            status["notices"] = [
-                *status["notices"],
-                f"{reason}. Messages that it never got: {messages}, the last from {readable_time(when)}. "
-                "Try `monitor notify-test`.",
-            ]
+    return {
+        name: _report(status, [one for one in rejected if one.model == name], now) for name, status in statuses.items()
+    }
 
 
-def status_document(statuses: dict[str, dict[str, Any] | None], now: datetime) -> dict[str, Any]:
-    document = {}
-    for name, status in statuses.items():
-        status = {"evaluated_at": None, "error": None, "windows": {}, "alerts": [], "notices": [], **(status or {})}
-        age = abs(now - parse_time(status["evaluated_at"])).total_seconds() if status["evaluated_at"] else None
-        stale = age is None or age > FRESH_FOR_INTERVALS * status["interval_seconds"]
-        document[name] = status | {"stale": stale, "rejected_messages": 0}
-    return {"models": document}
+def _report(status: ModelStatus, rejected: list[Rejections], now: datetime) -> ModelReport:
+    evaluation = status.evaluation
+    return ModelReport(
+        status=status,
+        is_stale=evaluation is None or evaluation.is_stale_at(now),
+        rejected_messages=sum(one.messages for one in rejected),
+        notices=(*(evaluation.notices if evaluation else ()), *map(_notice, rejected)),
+    )
+
+
+def _notice(rejected: Rejections) -> Notice:
+    return Notice(
+        NoticeKind.REJECTED_MESSAGES,
+        f"{rejected.reason}. Messages that it never got: {rejected.messages}, the last from "
+        f"{readable_time(rejected.newest_at)}. Try `monitor notify-test`.",
+    )

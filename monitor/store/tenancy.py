@@ -5,6 +5,7 @@ from pathlib import Path
 
 import sqlalchemy as sa
 
+from monitor.config.fingerprint import fingerprint
 from monitor.config.settings import Settings
 from monitor.errors import ConfigError
 from monitor.store.database import Store
@@ -24,7 +25,7 @@ class Outline:
 
     @classmethod
     def of(cls, path: Path, settings: Settings) -> "Outline":
-        models = {name: model.fingerprint for name, model in settings.models.items()}
+        models = {name: fingerprint(model) for name, model in settings.models.items()}
         return cls(str(path.absolute()), models, sorted(settings.receiver_keys))
 
     def continues(self, earlier: "Outline", on_this_machine: bool) -> bool:

@@ -8,12 +8,13 @@ from pathlib import Path
 import numpy as np
 
 from monitor.config.load import load
+from monitor.counting.past import PastCounts
 from monitor.errors import ConfigError
+from monitor.source.reader import reading
 from monitor.store.database import Store
-from monitor.store.history import history_row, record_history
-from monitor.tasks.past import Past
+from monitor.store.history import record_history
 from monitor.tasks.simulation import DEPLOYED_AGO, TEAMS, Simulation
-from monitor.times import format_time, parse_time
+from monitor.times import format_time
 
 _CONFIG = """\
 # All of this data is simulated.
@@ -77,12 +78,9 @@ def _record_the_past(path: Path, now: datetime) -> None:
     store = Store(settings.store).open()
     times = np.arange(first.timestamp(), now.timestamp(), 3600)
     for model in settings.models.values():
-        past = Past(model.varied(floors=(), rules={}), first, now, now, restated=True)
-        rows = [
-            history_row(model.name, parse_time(entry["evaluated_at"]), window, entry["threshold"], True, entry)
-            for window in model.windows
-            for entry in past.results(window, times)
-        ]
+        with reading(model.varied(floors=(), rules={}, segments=())) as reader:
+            past = PastCounts(reader, first=first, last=now, now=now, restated=True)
+        records = [record for window in model.windows for record in past.records(window, times)]
         with store.transaction() as connection:
-            record_history(store, connection, rows)
+            record_history(store, connection, model.name, records, landmark=True)
     store.close()

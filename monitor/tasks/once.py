@@ -7,29 +7,39 @@ from contextlib import ExitStack
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 from monitor.config.load import load
 from monitor.config.model import Model
 from monitor.config.settings import Settings
-from monitor.cycle import Cycles, tidy
+from monitor.cycle import Cycles
 from monitor.errors import MonitorError, StoreError
 from monitor.notify.courier import Courier
+from monitor.results.status import ModelReport, ModelStatus
 from monitor.store.database import Store
 from monitor.store.ownership import Ownership
-from monitor.store.status import note_rejections, status_document
+from monitor.store.status import reports_on
 from monitor.store.tenancy import Outline, occupy
+from monitor.tidy import tidy
 from monitor.times import format_time
 
 log = logging.getLogger(__name__)
 
 _AT_ONCE = 8
 
+OnProgress = Callable[[str, float], None]
+
+
+class _Outcome(NamedTuple):
+    status: ModelStatus
+    error: MonitorError | None
+    was_stored: bool
+
 
 def run_once(
-    path: Path, now: datetime | None, on_progress: Callable[[str, float], None], *, take_over: bool
-) -> tuple[dict[str, Any], list[MonitorError]]:
-    """The status document, and whatever failed."""
+    path: Path, now: datetime | None, on_progress: OnProgress, *, take_over: bool
+) -> tuple[dict[str, ModelReport], list[MonitorError]]:
+    """How the models stand, and whatever failed."""
     settings = load(path)
     store = Store(settings.store)
     with ExitStack() as stack:
@@ -44,41 +54,26 @@ def run_once(
         occupy(store, Outline.of(path, settings), take_over=take_over)
         pool = stack.enter_context(ThreadPoolExecutor(_AT_ONCE))
         now = now or datetime.now(UTC)
-        outcomes = dict(
-            zip(
-                settings.models,
-                pool.map(partial(_cycle, settings, store, now, on_progress), settings.models.values()),
-                strict=True,
-            )
-        )
-        errors = [error for _, error, _ in outcomes.values() if error]
-        alerts = {name: status.get("alerts", []) for name, (status, _, stored) in outcomes.items() if stored}
-        if alerts:
+        cycle = partial(_cycle, settings, store, now, on_progress)
+        outcomes = dict(zip(settings.models, pool.map(cycle, settings.models.values()), strict=True))
+        errors = [outcome.error for outcome in outcomes.values() if outcome.error]
+        if alerts := {name: outcome.status.alerts for name, outcome in outcomes.items() if outcome.was_stored}:
             tidy(settings, store, settings.models, min(now, datetime.now(UTC)))
-            couriers = [
-                Courier(receiver, settings, store, lambda model: True, lambda: alerts) for receiver in settings.notify
-            ]
-            worked = pool.map(Courier.make_round, couriers)
-            errors += [
-                MonitorError(f"{one.receiver.name} was not reached.")
-                for one, ok in zip(couriers, worked, strict=True)
-                if not ok
-            ]
-        document = status_document({name: status for name, (status, _, _) in outcomes.items()}, now)
-        note_rejections(store, document)
-    return document, errors
+            couriers = [Courier(one, settings, store, lambda model: True, lambda: alerts) for one in settings.notify]
+            for courier, worked in zip(couriers, pool.map(Courier.make_round, couriers), strict=True):
+                if not worked:
+                    errors.append(MonitorError(f"{courier.receiver.name} was not reached."))
+        return reports_on(store, {name: outcome.status for name, outcome in outcomes.items()}, now), errors
 
 
-def _cycle(
-    settings: Settings, store: Store, now: datetime, on_progress: Callable[[str, float], None], model: Model
-) -> tuple[dict[str, Any], MonitorError | None, bool]:
-    cycles = Cycles(settings, model, store)
-    if not (stored := now >= cycles.last_cycle_at):
+def _cycle(settings: Settings, store: Store, now: datetime, on_progress: OnProgress, model: Model) -> _Outcome:
+    cycles, was_stored = Cycles(model, store), True
+    if cycles.last_cycle_at and now < cycles.last_cycle_at:
         last = format_time(cycles.last_cycle_at)
         log.info("%s: the last cycle was at %s, so this earlier one stores and sends nothing", model.name, last)
-        cycles = Cycles(settings, model, None)
+        cycles, was_stored = Cycles(model), False
     try:
-        cycles.run(now, partial(on_progress, model.name))
+        cycles.run(settings, now, partial(on_progress, model.name))
     except MonitorError as error:
-        return cycles.status, error, stored
-    return cycles.status, None, stored
+        return _Outcome(cycles.status, error, was_stored)
+    return _Outcome(cycles.status, None, was_stored)

@@ -1,145 +1,190 @@
 """Threshold advice for one model."""
 
+from contextlib import suppress
+from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
 
 import numpy as np
 
 from monitor.config.model import Model
-from monitor.counting.books import Books
-from monitor.counting.histograms import histograms
-from monitor.counting.results import Results
+from monitor.counting.histograms import HistogramReader
+from monitor.counting.model_counts import ModelCounts
+from monitor.counting.windows import CycleResults
 from monitor.errors import ConfigError, MonitorError
-from monitor.scoring.advice import Goal, Search, threshold_flagging
-from monitor.scoring.counts import FN, TP, Array, number, rounded, rows, weights
+from monitor.results.windows import SliceResult
+from monitor.scoring.advice import Constraint, Goal, Search, threshold_flagging
+from monitor.scoring.catalog import class_metrics, metric_named
+from monitor.scoring.counts import POSITIVE_CLASS, WHOLE_MODEL
 from monitor.scoring.curves import Histogram
-from monitor.scoring.formulas import LOWER_IS_BETTER, class_metrics, formulas
-from monitor.scoring.intervals import interval
+from monitor.scoring.formulas import Sample
 from monitor.scoring.notices import notices
-from monitor.scoring.reading import Reading
-from monitor.scoring.scorecard import CELLS
+from monitor.scoring.scorecard import results
+from monitor.scoring.window import WindowScores
+from monitor.source.reader import reading
 from monitor.source.rows import Scope
 from monitor.text import format_count, format_estimate, suggest
-from monitor.times import format_time, readable_time, start_of
+from monitor.times import readable_time, start_of
 
 _TABLE_ROWS = 24
 
 
-def tune(model: Model, window: str, goal: Goal, now: datetime) -> dict[str, Any]:
+@dataclass(frozen=True)
+class Point:
+    """What one threshold gives."""
+
+    threshold: float | None
+    """None where the deployed decisions follow no one number."""
+    result: SliceResult
+    cost: float | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Advice:
+    goal: Goal
+    window: str
+    start: datetime
+    end: datetime
+    advised: Point
+    deployed: Point
+    table: list[Point]
+    """Thresholds that trace the curves, highest first. The advised one is among them."""
+    notices: tuple[str, ...]
+
+    @property
+    def points(self) -> list[Point]:
+        """The table with the deployed point in its place, or last if it has no threshold."""
+        by_threshold = {point.threshold: point for point in (*self.table, self.deployed)}
+        return sorted(by_threshold.values(), key=lambda point: np.inf if point.threshold is None else -point.threshold)
+
+    @property
+    def rationale(self) -> str:
+        """A sentence to keep with the change."""
+        goal = self.goal
+        costs = f"lowest cost at {goal.fp_cost:g} a false positive and {goal.fn_cost:g} a false negative"
+        aim = f"highest {goal.metric}" if goal.metric else costs
+        under = f", with {' and '.join(map(str, goal.constraints))}" if goal.constraints else ""
+        at = "" if self.deployed.threshold is None else f" at {self.deployed.threshold}"
+        return (
+            f"Over the {self.window} to {readable_time(self.end)}, a threshold of {self.advised.threshold} gives the "
+            f"{aim}{under}: {self._merit(self.advised)}, against {self._merit(self.deployed)} as deployed{at}."
+        )
+
+    def _merit(self, point: Point) -> str:
+        if metric := self.goal.metric:
+            return format_estimate(point.result.values[metric], point.result.intervals.get(metric))
+        return format_count(point.cost or 0)
+
+
+def goal_of(*, maximize: str | None, fp_cost: float | None, fn_cost: float | None, **limits: float | None) -> Goal:
+    """Each of `limits` is named min_METRIC or max_METRIC."""
+    if (fp_cost is None) != (fn_cost is None) or (maximize and fp_cost is not None):
+        raise ConfigError(
+            "give either a metric to maximize, or the costs of both a false positive and a false negative."
+        )
+    constraints = []
+    for name, limit in limits.items():
+        side, _, metric = name.partition("_")
+        if limit is not None:
+            constraints.append(Constraint(metric=metric, limit=limit, is_ceiling=side == "max"))
+    if fp_cost is None or fn_cost is None:
+        return Goal(metric=maximize or "f1", constraints=tuple(constraints))
+    return Goal(metric=None, fp_cost=fp_cost, fn_cost=fn_cost, constraints=tuple(constraints))
+
+
+def tune(model: Model, goal: Goal, *, window: str | None, now: datetime) -> Advice:
+    """`window` is by default the model's longest."""
+    window = window or max(model.windows, key=model.window_minutes.__getitem__)
     metrics = _metrics(model, goal)
-    books = Books(model.varied(windows=(window,), segments=(), floors=()))
-    if model.classes or not books.reader.schema.scores:
-        raise ConfigError(f"{model.place()}: only a binary model with a score has a threshold to tune.")
-    books.update(now)
-    results = Results(books, now)
-    reading, end = results.reading(window), results.past.end
-    _require_sound_labels(reading, goal)
-    search = Search(goal, reading.days, flagged_only=bool(reading.hidden("recall")[0]))
-    scope = Scope([(end - reading.minutes, end)], now, books.main.by_label)
-    histogram = histograms(books.reader, books.main, books.slots, scope, 1, {}, search.coarse_bins)[0]
-    if (best := search.best(histogram)) is None or not len(histogram.low):
+    model = model.varied(windows=(window,), segments=(), floors=())
+    start, end = model.window_at(window, now)
+    with reading(model) as reader:
+        if model.classes or not reader.schema.scores:
+            raise ConfigError(f"{model.place()}: only a binary model with a score has a threshold to tune.")
+        counts = ModelCounts(reader)
+        counts.update(now)
+        scores = CycleResults(counts, now).snapshot.window(window)
+        _require_sound_labels(scores, goal)
+        deployed = scores.sample[WHOLE_MODEL]
+        search = Search(goal=goal, days=deployed.days, flagged_only=bool(scores.guards.hidden("recall")[WHOLE_MODEL]))
+        histogram = HistogramReader(
+            reader=reader,
+            slices=counts.slices,
+            scope=Scope([(start, end)], now, model.window_by == "label"),
+            rows=max(float(deployed.counts.rows.total), float(deployed.traffic.rows.total)),
+            of_class=POSITIVE_CLASS,
+        ).with_traffic(search.coarse_bins)
+    if (best := search.best(histogram)) is None or not len(histogram):
         raise MonitorError(_why_impossible(histogram, search))
 
-    counts, deployed = histogram.counts(), model.threshold_at(now)
+    candidates, in_force = search.candidates(histogram), model.threshold_at(now)
 
-    def point(bins: int) -> dict[str, Any]:
-        threshold = threshold_flagging(histogram, bins, books.reader.schema.as_stored, deployed)
-        return {"threshold": threshold} | _describe(counts[bins], reading, metrics, goal)
+    def point(bins: int) -> Point:
+        threshold = threshold_flagging(histogram, bins, as_stored=reader.schema.as_stored, prefer=in_force)
+        return _point(threshold, candidates[bins], scores, metrics, goal)
 
-    shown = sorted({*(histogram.outline(_TABLE_ROWS) + 1).tolist(), best})
-    advice = point(best) | {
-        "window": window,
-        "start": format_time(start_of(end - reading.minutes)),
-        "end": format_time(start_of(end)),
-        "deployed": {"threshold": deployed} | _describe(reading.counts[0], reading, metrics, goal),
-        "table": [point(bins) for bins in shown if bins <= search.reach(histogram)],
-        "notices": ["Thresholds under the deployed one can't be judged. " + " ".join(notices(reading, 0))]
-        if search.flagged_only
-        else [],
-    }
-    return advice | {"rationale": _rationale(advice, goal)}
+    traced = {best, *(histogram.outline(_TABLE_ROWS) + 1).tolist()}
+    return Advice(
+        goal=goal,
+        window=window,
+        start=start_of(start),
+        end=start_of(end),
+        advised=point(best),
+        deployed=_point(in_force, deployed, scores, metrics, goal),
+        table=[point(bins) for bins in sorted(traced) if bins <= search.reach(histogram)],
+        notices=(f"Thresholds under the deployed one can't be judged. {_why(scores)}",) if search.flagged_only else (),
+    )
 
 
 def _metrics(model: Model, goal: Goal) -> tuple[str, ...]:
-    try:
-        betas = [float(str(goal.metric).removeprefix("f"))]
-    except ValueError:
-        betas = []
-    metrics = class_metrics([*model.betas, *(beta for beta in betas if 0.01 <= beta <= 100)])
-    choices = [
-        name for name in metrics if name not in LOWER_IS_BETTER and not name.startswith(("label_", "prevalence"))
-    ]
-    if goal.metric and goal.metric not in choices:
-        raise ConfigError(
-            f"--maximize: {goal.metric!r} can't be maximized. {suggest(goal.metric, [*choices, 'f2', 'f0.5'])}"
-        )
+    """The model's, and the F-score that the goal names."""
+    betas = list(model.betas)
+    with suppress(ValueError):
+        if 0.01 <= (beta := float(str(goal.metric).removeprefix("f"))) <= 100:
+            betas.append(beta)
+    metrics = class_metrics(betas)
+    aims = [one.name for one in map(metric_named, metrics) if not (one.lower_is_better or one.describes_data)]
+    if goal.metric and goal.metric not in aims:
+        raise ConfigError(f"{goal.metric!r} can't be maximized. {suggest(goal.metric, [*aims, 'f2', 'f0.5'])}")
     return metrics
 
 
-def _require_sound_labels(reading: Reading, goal: Goal) -> None:
+def _why(window: WindowScores) -> str:
+    return " ".join(notice.text for notice in notices(window, WHOLE_MODEL))
+
+
+def _require_sound_labels(window: WindowScores, goal: Goal) -> None:
+    def is_hidden(metric: str) -> bool:
+        return bool(window.guards.hidden(metric)[WHOLE_MODEL])
+
+    most_demanding = "precision" if is_hidden("recall") else "recall"
+    if is_hidden("precision") or window.guards.provisional(most_demanding)[WHOLE_MODEL]:
+        raise MonitorError(f"No threshold can be judged. {_why(window)}")
     used = [goal.metric or "precision", *(constraint.metric for constraint in goal.constraints)]
-    why = " ".join(notices(reading, 0))
-    if (
-        reading.hidden("precision")[0]
-        or reading.provisional("precision" if reading.hidden("recall")[0] else "recall")[0]
-    ):
-        raise MonitorError(f"No threshold can be judged. {why}")
-    if blind := [metric for metric in used if reading.hidden(metric)[0]]:
+    if unknown := next(filter(is_hidden, used), None):
         raise MonitorError(
-            f"Labels are one-sided, so {blind[0]} is unknown and lower thresholds can't be judged. Higher ones can, "
-            f"with --maximize precision or with --fp-cost and --fn-cost. {why}"
+            f"Labels are one-sided, so {unknown} is unknown and lower thresholds can't be judged. Higher ones can, "
+            f"by maximizing precision or by costs. {_why(window)}"
         )
-    if not rows(reading.counts)[0, [TP, FN]].sum():
-        raise MonitorError("No threshold can be judged: the window holds no positive label. Try a longer --window.")
+    if not window.counts.whole_model.rows.positives:
+        raise MonitorError("No threshold can be judged: the window holds no positive label. Try a longer window.")
 
 
-def _describe(counts: Array, reading: Reading, metrics: tuple[str, ...], goal: Goal) -> dict[str, Any]:
-    table = formulas(*metrics)
-    hidden = np.array([reading.hidden(metric)[0] for metric in metrics])
-    values = np.where(hidden, np.nan, table.values(counts, reading.days))
-    low, high = interval(table.share(counts, reading.days), reading.rubric.exact_intervals)
-    cells = rounded(weights(counts)[:4]) if reading.rubric.layout.weighted else rows(counts)[:4].astype(int)
-    return {
-        **dict(zip(CELLS, cells.tolist(), strict=True)),
-        **dict(zip(metrics, map(number, values), strict=True)),
-        **({} if goal.metric else {"cost": float(goal.cost(counts))}),
-        "intervals": {
-            metric: [float(low[i]), float(high[i])]
-            for i, metric in enumerate(metrics)
-            if not np.isnan(values[i] + low[i])
-        },
-    }
+def _point(
+    threshold: float | None, sample: Sample, window: WindowScores, metrics: tuple[str, ...], goal: Goal
+) -> Point:
+    """What the guards hide at the deployed threshold is unknown at any other too."""
+    hidden = np.array([window.guards.hidden(metric)[WHOLE_MODEL] for metric in metrics])
+    scores = sample.scores(metrics, intervals=window.options.intervals).withholding(hidden)
+    (result,) = results(sample.counts, metrics, scores)
+    return Point(threshold, result, cost=None if goal.metric else float(goal.cost(sample)))
 
 
 def _why_impossible(histogram: Histogram, search: Search) -> str:
-    counts = histogram.counts()[1 : search.reach(histogram) + 1]
-    if not len(counts):
+    if not search.reach(histogram):
         return "No threshold can be judged: the window holds no scored row that could be flagged."
-    reached = []
+    flagging_some, reached = search.candidates(histogram)[1:], []
     for constraint in search.goal.constraints:
-        values = formulas(constraint.metric).values(counts, search.days)[:, 0]
-        nearest = (np.fmin if constraint.is_ceiling else np.fmax).reduce(values)
-        reached.append(f"{constraint} (the {'lowest' if constraint.is_ceiling else 'highest'} is {nearest:.4g})")
+        extreme, nearest = ("lowest", np.fmin) if constraint.is_ceiling else ("highest", np.fmax)
+        reached.append(f"{constraint} (the {extreme} is {nearest.reduce(flagging_some.value(constraint.metric)):.4g})")
     where = " at or above the deployed one" if search.flagged_only else ""
     return f"No threshold{where} gives {' together with '.join(reached) or 'a defined result'}. Loosen a constraint."
-
-
-def _rationale(advice: dict[str, Any], goal: Goal) -> str:
-    def result(point: dict[str, Any]) -> str:
-        if goal.metric:
-            return format_estimate(point[goal.metric], point["intervals"].get(goal.metric))
-        return format_count(point["cost"])
-
-    aim = (
-        f"highest {goal.metric}"
-        if goal.metric
-        else f"lowest cost at {goal.fp_cost:g} a false positive and {goal.fn_cost:g} a false negative"
-    )
-    under = f", with {' and '.join(map(str, goal.constraints))}" if goal.constraints else ""
-    deployed = advice["deployed"]["threshold"]
-    end = readable_time(advice["end"])
-    return (
-        f"Over the {advice['window']} to {end}, a threshold of {advice['threshold']} gives the "
-        f"{aim}{under}: {result(advice)}, against {result(advice['deployed'])} as deployed"
-        f"{'' if deployed is None else f' at {deployed}'}."
-    )

@@ -1,86 +1,87 @@
-"""The data of the page's charts. static/page.js draws them."""
+"""The data of the page's charts, as JSON for static/page.js."""
 
+from collections.abc import Sequence
 from itertools import pairwise
-from typing import Any
 
-from monitor.times import parse_time
+from msgspec import to_builtins
+
+from monitor.results.alerts import Alert
+from monitor.results.curves import Analysis
+from monitor.results.documents import Json
+from monitor.results.status import Evaluation
+from monitor.results.windows import Record, SliceResult, WindowResult
 
 _MOST_CLASS_CURVES = 12
+_POSITIVE_CLASS = 1
 
 
-def whole_floors(status: dict[str, Any], window: str) -> dict[str, dict[str, Any]]:
-    """By metric, the first floor on the whole model over this window."""
-    found: dict[str, dict[str, Any]] = {}
-    for floor in status["floors"]:
-        if floor["labels"]["window"] == window and _on_whole_model(floor["labels"]):
-            found.setdefault(floor["labels"]["metric"], floor)
-    return found
-
-
-def lead_metrics(status: dict[str, Any], entry: dict[str, Any]) -> list[str]:
+def shown_metrics(evaluation: Evaluation, result: SliceResult) -> list[str]:
     """Those with a floor, and then the usual ones."""
-    usual = [f"{name}_macro" if "f1_macro" in entry else name for name in ("f1", "precision", "recall")]
-    floored = [floor["labels"]["metric"] for floor in status["floors"]]
-    return [metric for metric in dict.fromkeys([*floored, *usual]) if metric in entry]
+    precision, recall, f1 = result.lead_metrics
+    floored = [str(floor.labels.metric) for floor in evaluation.floors]
+    return [metric for metric in dict.fromkeys([*floored, f1, precision, recall]) if metric in result.values]
 
 
 def history_chart(
-    status: dict[str, Any], window: str, rows: list[dict[str, Any]], incidents: list[dict[str, Any]]
-) -> dict[str, Any] | None:
-    if len(rows) < 2:
+    evaluation: Evaluation, window: str, records: Sequence[Record], incidents: Sequence[Alert]
+) -> Json | None:
+    if len(records) < 2:
         return None
-    floors, times = whole_floors(status, window), [_seconds(row["evaluated_at"]) for row in rows]
-    metrics = []
-    for metric in lead_metrics(status, status["windows"][window]):
-        bounds = [row["intervals"].get(metric, (None, None)) for row in rows]
-        floor = floors.get(metric, {"min": None, "max": None})
-        spans = [
-            [
-                _seconds(one["fired_at"]),
-                _seconds(one["resolved_at"]) if one["resolved_at"] else times[-1],
-                one["severity"],
-            ]
-            for one in incidents
-            if (one["metric"], one["window"]) == (metric, window) and _on_whole_model(one["labels"])
-        ]
-        values = [None if row.get(metric) is None else round(row[metric], 5) for row in rows]
-        limits = {"floor": floor["min"], "ceiling": floor["max"]}
-        metrics.append(
-            {
-                "name": metric,
-                "value": values,
-                "low": [b[0] for b in bounds],
-                "high": [b[1] for b in bounds],
-                "spans": spans,
-                **limits,
-            }
-        )
-    changes = [
-        [time, after["threshold"]]
-        for time, (before, after) in zip(times[1:], pairwise(rows), strict=True)
-        if before["threshold"] != after["threshold"]
+    metrics = shown_metrics(evaluation, evaluation.windows[window].whole_model)
+    return {
+        "kind": "history",
+        "times": [record.evaluated_at.timestamp() for record in records],
+        "metrics": [_series(evaluation, window, metric, records, incidents) for metric in metrics],
+        "changes": [
+            [after.evaluated_at.timestamp(), after.threshold]
+            for before, after in pairwise(records)
+            if before.threshold != after.threshold
+        ],
+    }
+
+
+def _series(
+    evaluation: Evaluation, window: str, metric: str, records: Sequence[Record], incidents: Sequence[Alert]
+) -> Json:
+    values = [record.result.values.get(metric) for record in records]
+    intervals = [record.result.intervals.get(metric) for record in records]
+    floors = [floor for floor in evaluation.whole_model_floors(window) if floor.labels.metric == metric]
+    breaches = [
+        incident
+        for incident in incidents
+        if incident.name.is_breach_of_floor
+        and incident.labels.on_whole_model
+        and (incident.labels.metric, incident.labels.window) == (metric, window)
     ]
-    return {"kind": "history", "times": times, "metrics": metrics, "changes": changes}
+    return {
+        "name": metric,
+        "value": [None if value is None else round(value, 5) for value in values],
+        "low": [interval and interval.low for interval in intervals],
+        "high": [interval and interval.high for interval in intervals],
+        "limits": [{"name": "ceiling" if floor.is_ceiling else "floor", "at": floor.limit} for floor in floors],
+        "spans": [
+            [one.fired_at.timestamp(), (one.resolved_at or records[-1].evaluated_at).timestamp(), one.severity]
+            for one in breaches
+        ],
+    }
 
 
-def curve_charts(status: dict[str, Any], entry: dict[str, Any], curves: dict[str, Any]) -> list[dict[str, Any]]:
+def curve_charts(evaluation: Evaluation, window: WindowResult, analysis: Analysis | None) -> list[Json]:
     """One for a binary model, or one for each class. A curve whose area is undefined would mislead, and is left out."""
-    subjects = list(enumerate(entry["classes"].items())) or [(1, (None, entry))]
+    classes: dict[int, tuple[str | None, SliceResult]] = dict(enumerate(window.classes.items()))
+    subjects = list(classes.items())[:_MOST_CLASS_CURVES] or [(_POSITIVE_CLASS, (None, window.whole_model))]
+    curves = analysis.curves if analysis else {}
     return [
         {
             "class": name,
-            "deployed": {"precision": one["precision"], "recall": one["recall"], "at": status["threshold"]},
-            "chance": one["prevalence"],
-            **curves[str(index)],
+            "deployed": {
+                "precision": result.values["precision"],
+                "recall": result.values["recall"],
+                "at": evaluation.threshold,
+            },
+            "chance": result.values["prevalence"],
+            **to_builtins(curves[place]),
         }
-        for index, (name, one) in subjects[:_MOST_CLASS_CURVES]
-        if str(index) in curves and one["average_precision"] is not None
+        for place, (name, result) in subjects
+        if place in curves and result.values["average_precision"] is not None
     ]
-
-
-def _on_whole_model(labels: dict[str, str]) -> bool:
-    return not labels.keys() & {"segment", "class", "rule", "reason"}
-
-
-def _seconds(stamp: str) -> int:
-    return int(parse_time(stamp).timestamp())

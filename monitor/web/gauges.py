@@ -1,121 +1,81 @@
-"""Results as Prometheus text. Each model's is rendered when its cycle ends, so that a scrape only joins bytes."""
+"""Every family of series in /metrics. docs/gauges.md lists them with their labels."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
-from typing import Any
+from enum import StrEnum
+from functools import cache
+from typing import Literal, NamedTuple
 
-from prometheus_client import Metric, generate_latest
-from prometheus_client.samples import Sample
-
-from monitor.scoring.formulas import average_of
-from monitor.scoring.scorecard import COUNTS
-from monitor.times import parse_time
-
-Rendered = dict[bytes, bytes]
-"""For each family, its HELP and TYPE lines and then its samples."""
-
-_NOT_METRICS = {*COUNTS, "correct", "wrong", "provisional", "start", "end", "curves_at"}
-_HELP = {
-    "rows": "Rows in the window by outcome. Under weights, the labeled outcomes are sums of weights.",
-    "provisional": "1 while the window's labels have not settled.",
-    "invalid_rows": "Invalid rows in the window, by what they lack.",
-    "curves_timestamp_seconds": "When average precision, ROC AUC and rule productivity were computed.",
-    "threshold": "The threshold in force, if it is the same for every row.",
-    "floor": "The configured minimum of a metric.",
-    "ceiling": "The configured maximum of a metric.",
-    "newest_label_age_seconds": "The age of the newest label at the last cycle.",
-    "unreadable_time_rows": "Rows of the source whose time can't be read.",
-    "unique_positives": "Positives that no other rule catches.",
-    "f1_without": "F1 of the rule set without this rule.",
-    "alert": "1 for each pending or firing alert.",
-    "alerts_firing": "How many of the model's alerts are firing.",
-}
+from monitor.scoring.catalog import metric_named
 
 
-@dataclass
-class _One:
-    family: Metric
-
-    def collect(self) -> list[Metric]:
-        return [self.family]
+class Family(NamedTuple):
+    name: str
+    help: str
+    type: Literal["gauge", "counter"] = "gauge"
 
 
-class Families:
-    """Collects samples. An undefined value is left out, since a NaN would spoil every sum over its family."""
+class Breakdown(StrEnum):
+    """The prefix of its families. Each has its own, so that a sum never counts a row twice."""
 
-    def __init__(self) -> None:
-        self._families: dict[str, Metric] = {}
-
-    def add(self, name: str, help_: str, labels: dict[str, str], value: float | None, kind: str = "gauge") -> None:
-        if value is not None:
-            if name not in self._families:
-                self._families[name] = Metric(name.removesuffix("_total"), help_, kind)
-            self._families[name].samples.append(Sample(name, labels, value))
-
-    def render(self) -> Rendered:
-        parts = (generate_latest(_One(family)).split(b"\n", 2) for family in self._families.values())
-        return {b"%b\n%b\n" % (help_, type_): samples for help_, type_, samples in parts}
+    WHOLE_MODEL = "classifier"
+    SEGMENT = "classifier_segment"
+    CLASS = "classifier_class"
+    RULE = "classifier_rule"
 
 
-def join(parts: Iterable[Rendered]) -> bytes:
-    families: dict[bytes, list[bytes]] = {}
-    for part in parts:
-        for header, samples in part.items():
-            families.setdefault(header, [header]).append(samples)
-    return b"".join(chunk for chunks in families.values() for chunk in chunks)
+class MetricFamilies(NamedTuple):
+    value: Family
+    bounds: tuple[Family, Family] | None
 
 
-def result_gauges(model: str, status: Mapping[str, Any]) -> Rendered:
-    families, own = Families(), {"model": model}
-
-    def add(name: str, labels: dict[str, str], value: float | None) -> None:
-        families.add(f"classifier_{name}", _HELP[name], own | labels, value)
-
-    add("threshold", {}, status["threshold"])
-    add("newest_label_age_seconds", {}, status["newest_label_age_seconds"])
-    for column, count in status["unreadable_times"].items():
-        add("unreadable_time_rows", {"column": column}, count)
-    for floor in status["floors"]:
-        add("floor", floor["labels"], floor["min"])
-        add("ceiling", floor["labels"], floor["max"])
-    for window, entry in status["windows"].items():
-        labels = own | {"window": window}
-        add("provisional", labels, entry["provisional"])
-        add("curves_timestamp_seconds", labels, entry["curves_at"] and parse_time(entry["curves_at"]).timestamp())
-        for reason, count in entry["invalid_by_reason"].items():
-            add("invalid_rows", labels | {"reason": reason}, count)
-        _add_entry(families, "classifier", labels, entry, all_bounds=True)
-        for segment, values in entry["segments"].items():
-            for value, one in values.items():
-                _add_entry(families, "classifier_segment", labels | {"segment": segment, "value": value}, one)
-        for label, key in (("class", "classes"), ("rule", "rules")):
-            for name, one in entry[key].items():
-                _add_entry(families, f"classifier_{label}", labels | {label: name}, one)
-    return families.render()
+_BOUNDED_EVERYWHERE = ("precision", "recall", "f1")
 
 
-def _add_entry(
-    families: Families, prefix: str, labels: dict[str, str], entry: Mapping[str, Any], all_bounds: bool = False
-) -> None:
-    for outcome in ("correct", "wrong", *COUNTS[4:]) if "correct" in entry else COUNTS:
-        families.add(f"{prefix}_rows", _HELP["rows"], labels | {"outcome": outcome}, entry[outcome])
-    for metric, value in entry.items():
-        if metric in _NOT_METRICS or not isinstance(value, float):
-            continue
-        name = f"{prefix}_{metric.replace('.', '_')}"
-        families.add(name, _HELP.get(metric) or f"The window's {metric}. Absent while undefined.", labels, value)
-        base = (average_of(metric) or (metric,))[0]
-        if all_bounds or base in ("precision", "recall", "f1"):
-            for side, bound in zip(("lower", "upper"), entry["intervals"].get(metric, ()), strict=False):
-                families.add(f"{name}_{side}", f"The {side} end of the 95% interval of {metric}.", labels, bound)
+@cache
+def of_metric(breakdown: Breakdown, name: str) -> MetricFamilies:
+    """For any metric of `scoring.catalog`. In a breakdown only the lead ones have bounds, to keep the series few."""
+    metric, family = metric_named(name), f"{breakdown}_{name.replace('.', '_')}"
+    lower = Family(f"{family}_lower", f"The lower end of the 95% interval of {name}.")
+    upper = Family(f"{family}_upper", f"The upper end of the 95% interval of {name}.")
+    has_bounds = breakdown is Breakdown.WHOLE_MODEL or (metric.averaged or name) in _BOUNDED_EVERYWHERE
+    value = Family(family, f"{metric.meaning} Absent while undefined.")
+    return MetricFamilies(value, bounds=(lower, upper) if has_bounds else None)
 
 
-def alert_gauges(model: str, alerts: list[dict[str, Any]]) -> Rendered:
-    families = Families()
-    for alert in alerts:
-        labels = {"model": model, "alert": alert["name"], "severity": alert["severity"], "state": alert["state"]}
-        families.add("classifier_alert", _HELP["alert"], labels | alert["labels"], 1)
-    for severity in ("warning", "critical"):
-        firing = sum(alert["state"] == "firing" and alert["severity"] == severity for alert in alerts)
-        families.add("classifier_alerts_firing", _HELP["alerts_firing"], {"model": model, "severity": severity}, firing)
-    return families.render()
+@cache
+def rows_of(breakdown: Breakdown) -> Family:
+    help_ = "Rows in the window by outcome. Under weights, the labeled outcomes are sums of weights."
+    return Family(f"{breakdown}_rows", help_)
+
+
+PROVISIONAL = Family("classifier_provisional", "1 while the window's labels have not settled.")
+INVALID_ROWS = Family("classifier_invalid_rows", "Invalid rows in the window, by what they lack.")
+CURVES_TIMESTAMP = Family(
+    "classifier_curves_timestamp_seconds", "When average precision, ROC AUC and rule productivity were computed."
+)
+UNIQUE_POSITIVES = Family("classifier_rule_unique_positives", "Positives that no other rule catches.")
+F1_WITHOUT = Family("classifier_rule_f1_without", "F1 of the rule set without this rule.")
+FLOOR = Family("classifier_floor", "The configured minimum of a metric.")
+CEILING = Family("classifier_ceiling", "The configured maximum of a metric.")
+THRESHOLD = Family("classifier_threshold", "The threshold in force, if it is the same for every row.")
+NEWEST_LABEL_AGE = Family("classifier_newest_label_age_seconds", "The age of the newest label at the last cycle.")
+UNREADABLE_TIME_ROWS = Family("classifier_unreadable_time_rows", "Rows of the source whose time can't be read.")
+ALERT = Family("classifier_alert", "1 for each pending or firing alert.")
+ALERTS_FIRING = Family("classifier_alerts_firing", "How many of the model's alerts are firing.")
+
+SOURCE_UP = Family("monitor_source_up", "1 if the last cycle could read the source.")
+LAST_SUCCESS = Family("monitor_last_success_timestamp_seconds", "The time of the last cycle that gave results.")
+CYCLE_DURATION = Family("monitor_cycle_duration_seconds", "How long that cycle took.")
+INTERVAL = Family("monitor_interval_seconds", "The time between cycles.")
+BACKFILL_PROGRESS = Family("monitor_backfill_progress_ratio", "The share of the lookback that is counted.")
+CYCLES = Family("monitor_cycles_total", "Cycles by result. One is skipped while the one before it runs.", "counter")
+AUDIT_REPAIRS = Family("monitor_audit_repairs_total", "Minutes that only the audit found to have changed.", "counter")
+
+STORE_UP = Family("monitor_store_up", "0 since the store last failed, until it is written again.")
+CONFIG_IS_GOOD = Family("monitor_config_last_reload_successful", "0 while a refused config waits.")
+REPLICAS = Family("monitor_replicas", "Daemons that share the store.")
+NOTIFICATIONS = Family("monitor_notifications_total", "Attempts to deliver.", "counter")
+NOTIFICATIONS_WAITING = Family("monitor_notifications_waiting", "Messages in the outbox.")
+NOTIFICATION_WAIT = Family("monitor_notification_wait_seconds", "The age of the oldest of them.")
+NOTIFICATIONS_REJECTED = Family(
+    "monitor_notifications_rejected", "Messages of the last week that the receiver will never accept."
+)

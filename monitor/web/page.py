@@ -6,22 +6,60 @@ from collections.abc import Sequence
 from datetime import datetime, timedelta
 from functools import cache
 from importlib.resources import files
-from typing import Any
+from typing import NamedTuple
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from monitor.scoring.ranking import ranking
+from monitor.results.alerts import Alert, Severity, worst, worst_first
+from monitor.results.documents import Json
+from monitor.results.ranking import ranking
+from monitor.results.status import Evaluation, FloorStatus, Health, ModelReport, Obstacle, Verdict
 from monitor.store.database import Store
 from monitor.store.history import read_history, read_incidents
 from monitor.store.states import read_analyses
-from monitor.store.status import read_status
+from monitor.store.status import read_reports
 from monitor.text import format_count, format_value
-from monitor.times import format_age, format_time, parse_time, readable_time
-from monitor.web.charts import curve_charts, history_chart, lead_metrics, whole_floors
+from monitor.times import format_age, readable_time
+from monitor.web.charts import curve_charts, history_chart, shown_metrics
 
 _MODELS_ON_ONE_PAGE = 4
 _HISTORY = timedelta(days=30)
 _FINE_HISTORY = timedelta(hours=3)
+
+_OBSTACLES = {
+    Obstacle.ONE_SIDED_LABELS: "labels are one-sided",
+    Obstacle.PROVISIONAL: "labels have not settled",
+    Obstacle.TOO_FEW_ROWS: "too few rows",
+    Obstacle.NO_CURVE: "no curve",
+    Obstacle.UNDEFINED: "undefined",
+}
+
+
+class Lead(NamedTuple):
+    """What stands for a model in the overview."""
+
+    metric: str
+    floors: list[FloorStatus]
+    margin: float
+    """By how much the value is inside its nearest limit."""
+
+
+class Charts(NamedTuple):
+    history: Json | None
+    curves: list[Json]
+
+
+class Details(NamedTuple):
+    incidents: list[Alert]
+    charts: dict[str, Charts]
+    """By window."""
+
+
+class ModelView(NamedTuple):
+    name: str
+    report: ModelReport
+    lead: Lead | None
+    details: Details | None
 
 
 def render_page(store: Store, names: Sequence[str], now: datetime, model: str | None = None) -> str:
@@ -36,64 +74,53 @@ def render_report(store: Store, names: Sequence[str], now: datetime) -> str:
 
 
 def _render(
-    store: Store, names: Sequence[str], detailed: Sequence[str], now: datetime, overview: bool, live: bool
+    store: Store, names: Sequence[str], detailed: Sequence[str], now: datetime, *, overview: bool, live: bool
 ) -> str:
-    document = read_status(store, names, now)
-    models = sorted(
-        (_summary(name, status) for name, status in document["models"].items()), key=lambda model: model["order"]
-    )
-    for model in models:
-        model["details"] = _details(store, model["name"], model["status"]) if model["name"] in detailed else None
+    reports, models = read_reports(store, names, now), []
+    for name, report in reports.items():
+        evaluation = report.status.evaluation
+        details = _details(store, name, evaluation) if name in detailed else None
+        models.append(ModelView(name, report, _lead(evaluation) if evaluation else None, details))
+    models.sort(key=lambda one: (list(Health).index(one.report.health), one.lead.margin if one.lead else 1, one.name))
     template = _environment().get_template("page.html")
-    return template.render(models=models, ranking=ranking(document), overview=overview, live=live, now=format_time(now))
+    return template.render(models=models, ranking=ranking(reports), overview=overview, live=live, now=now)
 
 
-def _summary(name: str, status: dict[str, Any]) -> dict[str, Any]:
-    firing = [alert["severity"] for alert in status["alerts"] if alert["state"] == "firing"]
-    window = status["windows"].get(status.get("main_window"))
-    metric = lead_metrics(status, window)[0] if window else None
-    floor = whole_floors(status, status["main_window"]).get(metric) if metric else None
-    value = window[metric] if window else None
-    margin = 1 if value is None or not floor else value - floor["min"] if floor["max"] is None else floor["max"] - value
-    states = {
-        "critical": "critical" in firing,
-        "warning": bool(firing),
-        "failing": bool(status["error"]),
-        "waiting": not window,
-        "stale": status["stale"],
-        "unmeasured": value is None or any(alert["name"] == "ClassifierUnmeasured" for alert in status["alerts"]),
-        "pending": bool(status["alerts"]),
-        "ok": bool(status.get("floors")),
-        "no floors": True,
-    }
-    rank, state = next((rank, state) for rank, (state, holds) in enumerate(states.items()) if holds)
-    return {
-        "name": name,
-        "status": status,
-        "state": state,
-        "window": window,
-        "metric": metric,
-        "floor": floor,
-        "order": (rank, margin, name),
-    }
+def _lead(evaluation: Evaluation) -> Lead:
+    result = evaluation.windows[evaluation.main_window].whole_model
+    metric, *_ = shown_metrics(evaluation, result)
+    floors = [floor for floor in evaluation.whole_model_floors(evaluation.main_window) if floor.labels.metric == metric]
+    if (value := result.values[metric]) is None:
+        return Lead(metric, floors, margin=1)
+    margins = (floor.limit - value if floor.is_ceiling else value - floor.limit for floor in floors)
+    return Lead(metric, floors, margin=min(margins, default=1))
 
 
-def _details(store: Store, name: str, status: dict[str, Any]) -> dict[str, Any]:
+def _details(store: Store, name: str, evaluation: Evaluation | None) -> Details:
     incidents = read_incidents(store, name)
-    if not status["windows"]:
-        return {"incidents": incidents, "windows": {}}
-    latest = parse_time(status["evaluated_at"])
-    history = read_history(store, name, start=latest - _HISTORY, landmarks_before=latest - _FINE_HISTORY)
+    if evaluation is None:
+        return Details(incidents, {})
+    history = read_history(store, name, start=evaluation.at - _HISTORY, landmarks_before=evaluation.at - _FINE_HISTORY)
     with store.transaction(write=False) as connection:
         analyses = read_analyses(connection, name)
-    windows = {
-        window: {
-            "history": history_chart(status, window, [row for row in history if row["window"] == window], incidents),
-            "curves": curve_charts(status, entry, analyses.get(window, {}).get("curves", {})),
-        }
-        for window, entry in status["windows"].items()
+    charts = {
+        window: Charts(
+            history=history_chart(evaluation, window, [one for one in history if one.window == window], incidents),
+            curves=curve_charts(evaluation, result, analyses.get(window)),
+        )
+        for window, result in evaluation.windows.items()
     }
-    return {"incidents": incidents, "windows": windows}
+    return Details(incidents, charts)
+
+
+def _severities(alerts: Sequence[Alert], window: str, label: str, segment: str | None) -> dict[str, Severity | None]:
+    """Of the firing alerts, for each segment value, class or rule. `label` says which of those."""
+    by_name: dict[str, list[Severity]] = {}
+    for alert in alerts:
+        name = alert.labels.as_mapping().get(label)
+        if name is not None and alert.is_firing and (alert.labels.window, alert.labels.segment) == (window, segment):
+            by_name.setdefault(name, []).append(alert.severity)
+    return {name: worst(severities) for name, severities in by_name.items()}
 
 
 @cache
@@ -105,8 +132,7 @@ def _environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"value": format_value, "count_": format_count, "time": readable_time}
-    environment.filters["age"] = lambda seconds: format_age(timedelta(seconds=seconds))
+    environment.filters |= {"value": format_value, "count_": format_count, "time": readable_time, "age": format_age}
     static = files("monitor.web") / "static"
     style, script = (
         "\n".join((static / name).read_text("utf-8") for name in (f"uplot.min.{kind}", f"page.{kind}"))
@@ -117,7 +143,10 @@ def _environment() -> Environment:
         "style": style,
         "script": script,
         "script_digest": digest,
-        "lead_metrics": lead_metrics,
-        "whole_floors": whole_floors,
+        "shown_metrics": shown_metrics,
+        "severities": _severities,
+        "worst_first": worst_first,
+        "obstacles": _OBSTACLES,
+        "Verdict": Verdict,
     }
     return environment

@@ -5,7 +5,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
-from typing import Any, Protocol
+from typing import Protocol
 from urllib.parse import urlsplit
 
 from flask import Flask, Response, request
@@ -13,8 +13,9 @@ from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4
 
 from monitor.config.settings import Auth, Settings, is_loopback
 from monitor.errors import StoreError
+from monitor.results.documents import Json, status_document
 from monitor.store.database import Store
-from monitor.store.status import read_status
+from monitor.store.status import read_reports
 from monitor.web.page import render_page
 
 MAX_HEADER_BYTES = 32_768
@@ -70,9 +71,9 @@ def application(daemon: Daemon) -> Flask:
         return Response(daemon.scrape(), content_type=CONTENT_TYPE_PLAIN_0_0_4)
 
     @app.get("/api/status")
-    def status() -> dict[str, Any]:
+    def status() -> Json:
         with turn_at_the_store():
-            return read_status(daemon.store, list(daemon.settings.models), datetime.now(UTC))
+            return status_document(read_reports(daemon.store, list(daemon.settings.models), datetime.now(UTC)))
 
     @app.get("/")
     def page() -> Response:

@@ -5,7 +5,7 @@ from datetime import timedelta
 import pytest
 
 from monitor.alerting.lifecycle import Waits, step
-from monitor.alerting.verdicts import BREACHED, MET, NONE
+from monitor.results.status import Verdict
 from tests.support.project import COLUMNS, NOW, ago, firing
 
 DEGRADED = "ClassifierDegraded"
@@ -27,7 +27,12 @@ DEGRADED = "ClassifierDegraded"
 def test_an_alert_waits_two_minutes_to_fire_and_two_to_resolve(verdicts, states):
     timer, seen, waits = None, "", Waits(breached=timedelta(minutes=2), met=timedelta(minutes=2))
     for minute, verdict in enumerate(verdicts):
-        timer = step(timer, {"x": BREACHED, ".": MET, "?": NONE}[verdict], NOW + timedelta(minutes=minute), waits)
+        timer = step(
+            timer,
+            {"x": Verdict.BREACHED, ".": Verdict.MET, "?": Verdict.NONE}[verdict],
+            NOW + timedelta(minutes=minute),
+            waits,
+        )
         seen += " " if timer is None else "f" if timer.fired_at else "p"
     assert seen == states
 

@@ -4,13 +4,14 @@ from datetime import timedelta
 
 import pytest
 
-from monitor.alerting.lifecycle import BELOW_FLOOR, Finding, Waits, advance, floor_waits, step
-from monitor.alerting.verdicts import BREACHED, DIP, MET, NARROWLY_MET, NONE
+from monitor.alerting.floors import waits_of_warning
+from monitor.alerting.lifecycle import step
 from monitor.config.floors import Floor
+from monitor.results.status import Verdict
 from tests.support.project import COLUMNS, NOW, ago, firing
 
 FLOOR = {"metric": "precision", "min": 0.8}
-VERDICTS = {"x": BREACHED, "d": DIP, "n": NARROWLY_MET, ".": MET, "?": NONE}
+VERDICTS = {"x": Verdict.BREACHED, "d": Verdict.DIP, "n": Verdict.NARROWLY_MET, ".": Verdict.MET, "?": Verdict.NONE}
 
 
 @pytest.mark.parametrize(
@@ -34,19 +35,11 @@ VERDICTS = {"x": BREACHED, "d": DIP, "n": NARROWLY_MET, ".": MET, "?": NONE}
 )
 def test_the_course_of_a_warning_on_a_window_of_four_minutes(settings, verdicts, states):
     floor = Floor.model_validate(FLOOR | {"keep_firing_for": "2m"} | settings)
-    timer, seen, waits = None, "", floor_waits(BELOW_FLOOR, floor, window_minutes=4)
+    timer, seen, waits = None, "", waits_of_warning(floor, window_minutes=4)
     for minute, verdict in enumerate(verdicts):
         timer = step(timer, VERDICTS[verdict], NOW + timedelta(minutes=minute), waits)
         seen += " " if timer is None else "f" if timer.fired_at else "p"
     assert seen == states
-
-
-def test_an_alert_saved_by_the_released_version_carries_on():
-    saved = {"id": "1", "name": BELOW_FLOOR, "labels": {}, "state": "pending", "since": "2026-03-01T11:50:00Z"}
-    saved |= {"fired_at": None, "met_since": None, "unjudged_since": None}
-    finding = Finding(BELOW_FLOOR, {}, BREACHED, lambda: {"summary": ""}, Waits(breached=timedelta(minutes=10)))
-    (alert,), _ = advance("m", [saved], [finding], NOW)
-    assert (alert["id"], alert["state"], alert["since"]) == ("1", "firing", saved["since"])
 
 
 @pytest.fixture
@@ -67,7 +60,7 @@ def add_past(source, *, right=83, wrong=17, days=range(1, 11), **columns):
 
 
 def warnings(status):
-    return [alert for alert in status["alerts"] if alert["name"] == BELOW_FLOOR]
+    return [alert for alert in status["alerts"] if alert["name"] == "ClassifierBelowFloor"]
 
 
 def states(status):

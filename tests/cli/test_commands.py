@@ -1,5 +1,6 @@
 import csv
 import io
+import re
 import subprocess
 import sys
 from datetime import timedelta
@@ -37,7 +38,7 @@ def test_status_needs_neither_the_sources_secrets_nor_heavy_imports(project):
         for line in subprocess.run(command, capture_output=True, text=True, check=True).stderr.splitlines()
     }
     assert "sqlalchemy" in imported
-    assert not imported & {"numpy", "pandas", "pydantic", "alembic", "flask", "rich"}
+    assert not imported & {"numpy", "pandas", "pydantic", "alembic", "flask"}
 
 
 def test_history_as_recorded_and_as_restated(project):
@@ -52,9 +53,20 @@ def test_history_as_recorded_and_as_restated(project):
         ("3", "", "1.0"),
         ("3", "1.0", "0.95441"),
     ]
-    assert not any(cell.startswith(("=", "+", "@")) for row in rows for cell in row.values())
     assert "2026-03-01 12:10" in project.command("history", "m").stdout
     assert "Did you mean 'm'" in project.refusal("history", "mm")
+
+
+def test_no_text_of_a_users_reaches_a_csv_cell_where_it_could_run_as_a_formula(project):
+    formula = "=1+1"
+    project.source.create(columns=COLUMNS | {"shop": "text"}).add(30, 0.9, 1, shop=formula).add(30, 0.1, None)
+    floors = [{"metric": "f1", "min": 0.5, "segment": "shop", "value": f"{formula}0"}]
+    project.configure(segments=["shop"], rules={formula: "score > 0"}, floors=floors)
+    project.path.write_text(project.path.read_text().replace("  m:", f'  "{formula}":'))
+    assert project.command("run", "--once", *AT_NOON).stdout.count(formula) >= 4
+    header, row = csv.reader(io.StringIO(project.command("history", formula, "--format", "csv").stdout))
+    assert [cell for cell in row if not re.fullmatch(r"|True|False|\d[\w:.-]*", cell)] == []
+    assert all(name.isidentifier() for name in header)
 
 
 def test_check_shows_how_the_data_is_read_and_stores_nothing(anywhere):

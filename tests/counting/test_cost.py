@@ -5,34 +5,38 @@ from datetime import timedelta
 import pytest
 import sqlalchemy as sa
 
-from monitor.counting import ledger
-from monitor.counting.books import Books
+from monitor.counting.model_counts import ModelCounts
 from monitor.errors import SourceError
+from monitor.scoring.counts import Outcome
+from monitor.scoring.lookback import EVERYTHING
 from monitor.source.reader import Reader
 from monitor.source.rows import Scope
 from tests.support.project import COLUMNS, NOW, ago, counts
 
 
 @pytest.fixture
-def recounted(monkeypatch):
+def recounted(no_cheap_audit, monkeypatch):
     """The spans of each recount."""
     calls, count = [], Reader.counts
-    monkeypatch.setattr(ledger, "CHEAP_ROWS", 0)
     monkeypatch.setattr(
         Reader, "counts", lambda self, scope, kept: calls.append(scope.spans) or count(self, scope, kept)
     )
     return calls
 
 
+def whole_lookback(counted):
+    return counted.lookback(NOW).counts(EVERYTHING).whole_model.counts().rows
+
+
 def test_a_label_is_recounted_once_although_it_stays_in_the_overlap(project, recounted):
     project.source.create().add(1, 0.9, None, ago(days=3)).add(300, 0.9, 1, ago(minutes=1), labeled_at=ago(seconds=30))
-    books = Books(project.configure(audit="3650d").settings().models["m"])
-    books.update(NOW)
+    counted = ModelCounts(Reader(project.configure(audit="3650d").model()))
+    counted.update(NOW)
     project.source.execute("UPDATE p SET label = 1, labeled_at = '2026-03-01 12:00:30'")
     minute, times = int(ago(days=3).timestamp() // 60), []
     for later in range(1, 5):
         recounted.clear()
-        books.update(NOW + timedelta(minutes=later))
+        counted.update(NOW + timedelta(minutes=later))
         (spans,) = recounted
         times.append(any(start <= minute < end for start, end in spans))
         assert sum(end - start for start, end in spans) < 10
@@ -41,11 +45,10 @@ def test_a_label_is_recounted_once_although_it_stays_in_the_overlap(project, rec
 
 def test_the_audit_counts_its_repairs(project):
     project.source.create().add(1, 0.9, 1).add(1, 0.9, 1, ago(hours=5)).add(300, 0.9, 0, ago(hours=1))
-    books = Books(project.configure().settings().models["m"])
-    books.update(NOW)
+    counted = ModelCounts(Reader(project.configure().model()))
+    counted.update(NOW)
     project.source.execute("DELETE FROM p WHERE label = 1")
-    books.update(NOW + timedelta(minutes=1))
-    assert books.main.repaired == 2
+    assert counted.update(NOW + timedelta(minutes=1)) == 2
 
 
 def test_an_interrupted_backfill_resumes_where_it_stopped(project, recounted, monkeypatch):
@@ -74,8 +77,8 @@ def test_scattered_labels_cost_no_scan_with_indexes_and_two_without(project_on, 
         " LATERAL (SELECT timestamp '2026-02-01' + i * interval '12 s') AS times(t)",
         "ANALYZE",
     )
-    books = Books(project.configure().settings().models["m"])
-    books.update(NOW)
+    counted = ModelCounts(Reader(project.configure().model()))
+    counted.update(NOW)
     project.source.execute("UPDATE p SET label = 0, labeled_at = '2026-03-01 12:00:30' WHERE mod(id, 2000) = 0")
     scans = []
 
@@ -87,9 +90,9 @@ def test_scattered_labels_cost_no_scan_with_indexes_and_two_without(project_on, 
                 if "Seq Scan" in line or "Nested" in line
             )
 
-    sa.event.listen(books.reader.database.engine, "before_cursor_execute", note_plan)
-    books.update(NOW + timedelta(minutes=1))
-    assert books.present(NOW).counts(0, 43200)[0, 0, 3] == 100
+    sa.event.listen(counted.reader.database.engine, "before_cursor_execute", note_plan)
+    counted.update(NOW + timedelta(minutes=1))
+    assert whole_lookback(counted)[Outcome.FP] == 100
     assert sum("Seq Scan" in line for line in scans) == (0 if indexed else 2)
     assert indexed or not any("Nested" in line for line in scans)
 
@@ -97,11 +100,11 @@ def test_scattered_labels_cost_no_scan_with_indexes_and_two_without(project_on, 
 def test_corrections_that_cancel_out_in_total_are_still_seen(project, recounted):
     labeled = {"at": ago(days=3), "labeled_at": ago(seconds=10)}
     project.source.create().add(1, 0.9, 1, **labeled).add(1, 0.1, 0, **labeled)
-    books = Books(project.configure(audit="3650d").settings().models["m"])
-    books.update(NOW)
+    counted = ModelCounts(Reader(project.configure(audit="3650d").model()))
+    counted.update(NOW)
     project.source.execute("UPDATE p SET label = 1 - label")
-    books.update(NOW + timedelta(minutes=1))
-    assert books.present(NOW).counts(0, 43200)[0, 0, :6].tolist() == [0, 1, 0, 1, 0, 0]
+    counted.update(NOW + timedelta(minutes=1))
+    assert (whole_lookback(counted).wrong.tolist(), whole_lookback(counted).total) == ([1, 1], 2)
 
 
 def test_backdated_rows_in_a_new_time_format_are_found_within_the_audit(project, recounted):

@@ -178,6 +178,22 @@ def test_one_sided_labels_get_no_advice_below_the_threshold(project):
     assert "can't be judged" in advice["notices"][0]
 
 
+@pytest.mark.parametrize("exact_rows", [150, 30_000], ids=["binned", "exact"])
+def test_a_limit_on_flagged_rows_counts_the_unlabeled_ones_too_when_windows_go_by_label(
+    project, monkeypatch, exact_rows
+):
+    monkeypatch.setattr(histograms, "_EXACT_ROWS", exact_rows)
+    random, at = np.random.default_rng(0), ago(hours=3)
+    scores = random.random(5000)
+    labels = [{"label": int(random.random() < score), "labeled_at": at} for score in scores[:500]] + [{}] * 4500
+    rows = [{"predicted_at": at, "score": score} | label for score, label in zip(scores, labels, strict=True)]
+    project.source.create().insert("p", rows)
+    advice = tune(project.configure(window_by="label"), "--max-flagged-per-day", "300")
+    assert 250 < advice["flagged_per_day"] == (scores >= advice["threshold"]).sum() <= 300
+    assert advice["tp"] + advice["fp"] == (scores[:500] >= advice["threshold"]).sum()
+    assert advice["deployed"]["flagged_per_day"] == project.window()["flagged_per_day"] == (scores >= 0.5).sum()
+
+
 def test_curves_move_with_the_maturity(project):
     project.source.create().add(3000, 0.9, 1).add(3000, 0.1, 0).add(500, 0.1, 1, ago(hours=80)).add(
         5000, 0.9, 0, ago(hours=80)

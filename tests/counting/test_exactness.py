@@ -6,12 +6,14 @@ from datetime import timedelta
 import numpy as np
 import pytest
 
-from monitor.counting import ledger
-from monitor.cycle import Cycles
+from monitor.counting.past import PastCounts
+from monitor.results.documents import record_json
+from monitor.source.reader import Reader
 from monitor.store.database import Store
-from monitor.tasks.past import Past
-from tests.support.project import COUNTS
+from tests.support.project import COUNTS, InProcess
 from tests.support.world import CLASSES, RULES, SCENARIOS, World
+
+pytestmark = pytest.mark.usefixtures("no_cheap_audit")
 
 
 def same(entry, expected):
@@ -37,8 +39,7 @@ def verify(world, status):
 
 @pytest.mark.parametrize("scenario", SCENARIOS)
 @pytest.mark.parametrize(("engine", "seed"), [("sqlite", 1), ("sqlite", 2), ("postgresql", 3), ("mariadb", 4)])
-def test_counts_follow_random_changes(project_on, engine, seed, scenario, monkeypatch):
-    monkeypatch.setattr(ledger, "CHEAP_ROWS", 0)  # Else so small a table would be audited whole in every cycle.
+def test_counts_follow_random_changes(project_on, engine, seed, scenario):
     project = project_on(engine)
     world = World(project, scenario, seed)
     world.predict(300, within=3 * 86400)
@@ -47,7 +48,7 @@ def test_counts_follow_random_changes(project_on, engine, seed, scenario, monkey
     cycles = None
     for step in range(12):
         if cycles is None or world.random.random() < 0.3:
-            cycles = Cycles(settings, settings.models["m"], store)
+            cycles = InProcess(project, store)
         cycles.run(world.now)
         verify(world, cycles.status)
         world.now += timedelta(seconds=world.random.choice([20, 60, 61.5, 150]))
@@ -67,16 +68,14 @@ def test_counts_follow_random_changes(project_on, engine, seed, scenario, monkey
 
 @pytest.mark.parametrize("scenario", ["plain", "second table", "second table without indexes", "second table by label"])
 @pytest.mark.parametrize("engine", ["sqlite", "postgresql", "mariadb"])
-def test_counts_are_exact_on_tables_large_enough_for_real_plans(project_on, engine, scenario, monkeypatch):
+def test_counts_are_exact_on_tables_large_enough_for_real_plans(project_on, engine, scenario):
     """On a few hundred rows, no engine chooses the hash joins, rowid filters and index merges that it uses later."""
-    monkeypatch.setattr(ledger, "CHEAP_ROWS", 0)
     project = project_on(engine)
     world = World(project, scenario, seed=int(os.environ.get("MONITOR_TESTS_SEED", 6)))
     world.predict(20_000, within=2 * 86400)
     if world.apart:
         world.relabel(20_000, within=3600)
-    settings = project.settings()
-    cycles = Cycles(settings, settings.models["m"], None)
+    cycles = InProcess(project)
     for corrections in (20, 600, 8000, 0):
         world.analyze()
         cycles.run(world.now)
@@ -87,9 +86,8 @@ def test_counts_are_exact_on_tables_large_enough_for_real_plans(project_on, engi
 
 
 @pytest.mark.parametrize("scenario", [name for name in SCENARIOS if "indexes" not in name])
-def test_every_engine_counts_a_growing_table_alike(anywhere, scenario, monkeypatch):
+def test_every_engine_counts_a_growing_table_alike(anywhere, scenario):
     """Also as a backtest sees it, which must be what cycles at those times saw."""
-    monkeypatch.setattr(ledger, "CHEAP_ROWS", 0)
     world = World(anywhere, scenario, seed=5)
     world.predict(200, within=2 * 86400)
     verify(world, anywhere.cycle(world.now))
@@ -101,8 +99,9 @@ def test_every_engine_counts_a_growing_table_alike(anywhere, scenario, monkeypat
 
     if "classes" not in world.config:
         times = [world.now - timedelta(minutes=minutes) for minutes in (600, 61, 1, 0)]
-        past = Past(anywhere.settings().models["m"], times[0], world.now, world.now)
-        for then, entry in zip(times, past.results("24h", np.array([time.timestamp() for time in times])), strict=True):
+        past = PastCounts(Reader(anywhere.model()), first=times[0], last=world.now, now=world.now)
+        records = past.records("24h", np.array([time.timestamp() for time in times]))
+        for then, entry in zip(times, map(record_json, records), strict=True):
             assert {name: entry[name] for name in COUNTS} == pytest.approx(
                 world.expected(world.window("24h", then), world.decision, 1)
             )

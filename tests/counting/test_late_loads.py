@@ -4,8 +4,8 @@ from datetime import timedelta
 
 import pytest
 
-from monitor.counting import ledger
-from monitor.counting.books import Books
+from monitor.counting import tracker
+from monitor.counting.model_counts import ModelCounts
 from monitor.source.reader import Reader
 from tests.support.project import COLUMNS, NOW, ago, counts
 
@@ -15,7 +15,7 @@ LABELS = {"id": "int", "label": "int", "labeled_at": "time"}
 @pytest.fixture(autouse=True)
 def slow_audit(monkeypatch):
     """As on a large table."""
-    monkeypatch.setattr(ledger, "CHEAP_ROWS", 0)
+    monkeypatch.setattr(tracker, "CHEAP_ROWS", 0)
 
 
 def load(source, first, last, label, every=10, copies=1, **more):
@@ -104,8 +104,8 @@ def test_the_rest_of_a_backdated_change_is_found_with_its_first_part(project):
 def test_a_trickle_of_silent_edits_does_not_have_everything_recounted_in_each_cycle(project, monkeypatch):
     source = project.source.create(indexed=["predicted_at", "labeled_at"])
     load(source, 43200, 0, 1, every=5)
-    books, minutes, count = Books(project.configure(audit="1h").settings().models["m"]), [], Reader.counts
-    books.update(NOW)
+    counted, minutes, count = ModelCounts(Reader(project.configure(audit="1h").model())), [], Reader.counts
+    counted.update(NOW)
 
     def note(self, scope, kept):
         minutes.extend(end - start for start, end in scope.spans)
@@ -114,7 +114,7 @@ def test_a_trickle_of_silent_edits_does_not_have_everything_recounted_in_each_cy
     monkeypatch.setattr(Reader, "counts", note)
     for minute in range(1, 61):
         source.execute(f"UPDATE p SET label = 0 WHERE id % 601 = {minute}")
-        books.update(NOW + timedelta(minutes=minute))
+        counted.update(NOW + timedelta(minutes=minute))
     assert 43200 < sum(minutes) - 60 * 1000 < 4.1 * 43200  # Each cycle also reads the newest 200 rows.
 
 

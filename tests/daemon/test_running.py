@@ -7,7 +7,7 @@ import pytest
 import yaml
 
 from monitor.store.database import Store
-from monitor.web.gauges import join
+from monitor.web.exposition import join
 from monitor.worker import Worker
 from tests.support import servers
 from tests.support.processes import MONITOR, find, free_port, wait_for
@@ -173,9 +173,9 @@ def test_a_restart_never_shows_zero_alerts_while_one_fires(project):
     project.source.create().add(30, 0.9, 1).add(20, 0.9, 0)
     project.configure(floors={"precision": 0.8}).cycle()
     settings = project.settings()
-    worker = Worker(settings, settings.models["m"], store := Store(settings.store))
+    worker = Worker(settings.models["m"], store := Store(settings.store))
     assert b"classifier_alerts_firing" not in join(worker.gauges())
-    worker.run(NOW)
+    worker.run(settings, NOW)
     assert b'classifier_alerts_firing{model="m",severity="warning"} 1.0' in join(worker.gauges())
     store.close()
 

@@ -20,7 +20,7 @@ def soak(project, store_url, cycles, monkeypatch):
         windows=["10m", "1h"], lookback="1h", segments=["shop"], floors={"precision": 0.6}
     ).settings()
     store, process, readings = Store(settings.store).open(), psutil.Process(), []
-    worker = Worker(settings, settings.models["m"], store)
+    worker = Worker(settings.models["m"], store)
     monkeypatch.setattr(logging.getLogger("monitor.cycle"), "disabled", True)  # pytest would keep every record.
     for cycle in range(cycles):
         now = NOW + timedelta(minutes=cycle)
@@ -28,7 +28,7 @@ def soak(project, store_url, cycles, monkeypatch):
             project.source.add(
                 20, 0.9, cycle // 100 % 2, now, labeled_at=now + timedelta(minutes=2), shop=str(cycle // 50)
             )
-        worker.run(now)
+        worker.run(settings, now)
         if cycle + 1 in (cycles // 2, cycles):
             gc.collect()
             time.sleep(0.1)  # Lets the last statement's timer end.

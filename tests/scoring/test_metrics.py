@@ -7,32 +7,35 @@ import pytest
 from scipy.stats import binomtest
 from sklearn import metrics as oracle
 
-from monitor.scoring.counts import Layout
-from monitor.scoring.formulas import overall_metrics
-from monitor.scoring.reading import Reading, Rubric
-from monitor.scoring.scorecard import entries
+from monitor.results.documents import scores_json
+from monitor.scoring.catalog import overall_metrics
+from monitor.scoring.counts import Confusion, Layout
+from monitor.scoring.intervals import clopper_pearson, wilson
+from monitor.scoring.lookback import ScoringOptions, last
+from monitor.scoring.scorecard import whole_model_result
+from monitor.scoring.window import WindowScores
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
 
-def reading(layout, confusion, **rubric):
-    past = SimpleNamespace(depth=1440, delays=None, counts=lambda newest, oldest: confusion)
-    return Reading(Rubric(layout, betas=(2, 0.5), guarded=False, **rubric), past, 1440)
+def window(layout, confusion, **options):
+    lookback = SimpleNamespace(depth=1440, delays=None, counts=lambda ages: Confusion(layout, confusion))
+    return WindowScores(ScoringOptions(layout=layout, betas=(2, 0.5), guarded=False, **options), lookback, last(1440))
 
 
 def confusion_of(layout, decided, truth, weight):
     cell = decided * (layout.classes + 1) + truth
-    return np.array([[np.bincount(cell, weight**plane, layout.width) for plane in range(layout.planes)]])
+    return np.array([[np.bincount(cell, weight**plane, layout.cells) for plane in range(len(layout.planes))]])
 
 
 @pytest.mark.parametrize("seed", range(40))
 def test_metrics_equal_scikit_learns(seed):
     random = np.random.default_rng(seed)
     classes, size = int(random.choice([2, 2, 3, 6])), int(random.choice([1, 3, 10, 500]))
-    layout = Layout(classes, weighted=seed % 2 == 1, multiclass=classes > 2)
+    layout = Layout(classes=classes, weighted=seed % 2 == 1, multiclass=classes > 2)
     decided, truth = (random.choice(classes, size, p=random.dirichlet([0.5] * classes)) for _ in range(2))
     weight = random.choice([0.5, 1, 30], size) if layout.weighted else np.ones(size)
-    (entry,) = entries(reading(layout, confusion_of(layout, decided, truth, weight)), with_areas=False)
+    entry = scores_json(whole_model_result(window(layout, confusion_of(layout, decided, truth, weight))))
 
     expected = {"accuracy": oracle.accuracy_score(truth, decided, sample_weight=weight)}
     for average in ("macro", "weighted", "micro") if layout.multiclass else ("binary",):
@@ -48,11 +51,11 @@ def test_metrics_equal_scikit_learns(seed):
     )
 
 
-@pytest.mark.parametrize(("exact", "method"), [(False, "wilson"), (True, "exact")])
+@pytest.mark.parametrize(("ours", "method"), [(wilson, "wilson"), (clopper_pearson, "exact")])
 @pytest.mark.parametrize(("tp", "fp"), [(3, 1), (0, 7), (7, 0), (400, 500)])
-def test_intervals_of_proportions_equal_scipys(tp, fp, exact, method):
+def test_intervals_of_proportions_equal_scipys(tp, fp, ours, method):
     confusion = np.array([[[9, 0, 0, fp, tp, 0, 0, 0, 0, 0]]], float)
-    (entry,) = entries(reading(Layout(), confusion, exact_intervals=exact), with_areas=False)
+    entry = scores_json(whole_model_result(window(Layout(), confusion, intervals=ours)))
     assert entry["intervals"]["precision"] == pytest.approx(list(binomtest(tp, tp + fp).proportion_ci(method=method)))
 
 
@@ -60,10 +63,10 @@ def coverage(layout, shares, weights, rows, metrics):
     """Of 3,000 windows drawn from a table of decision by label, the share whose interval holds the true value."""
     cells = np.pad(np.pad(np.array(shares, float), ((0, 0), (0, 1))).ravel(), (0, 4))
     weight = np.pad(np.repeat(weights, layout.classes + 1), (0, 4), constant_values=1)
-    planes = np.array([weight**plane for plane in range(layout.planes)], float)
+    planes = np.array([weight**plane for plane in range(len(layout.planes))], float)
     drawn = np.random.default_rng(0).poisson(cells / cells.sum() * rows / weight, (3000, 1, 1, len(cells)))
-    truth = reading(layout, (planes * cells / weight)[None]).scores(metrics).value
-    scores = reading(layout, drawn * planes).scores(metrics)
+    truth = window(layout, (planes * cells / weight)[None]).scores(metrics).value
+    scores = window(layout, drawn * planes).scores(metrics)
     held = ((scores.low <= truth) & (truth <= scores.high)).sum(0) / (~np.isnan(scores.value)).sum(0)
     return dict(zip(metrics, held[0], strict=True))
 
@@ -79,5 +82,5 @@ def test_binary_intervals_cover(rows, unflagged_weight):
 @pytest.mark.parametrize("rows", [150, 20_000])
 @pytest.mark.parametrize("shares", [[[60, 6, 3], [5, 15, 2], [1, 2, 6]], [[20, 15, 10], [15, 10, 10], [2, 3, 15]]])
 def test_intervals_of_averages_cover(rows, shares):
-    found = coverage(Layout(3, multiclass=True), shares, [1, 1, 1], rows, overall_metrics([2])[:-1])
+    found = coverage(Layout(classes=3, multiclass=True), shares, [1, 1, 1], rows, overall_metrics([2])[:-1])
     assert all(0.925 <= share < 1 for share in found.values()), found

@@ -7,10 +7,9 @@ from datetime import timedelta
 
 import pytest
 
-from monitor.cycle import Cycles
 from monitor.errors import SourceError
 from tests.support.processes import wait_for
-from tests.support.project import NOW, ago, counts
+from tests.support.project import NOW, InProcess, ago, counts
 
 either_user = pytest.mark.parametrize("user", ["default", "restricted"])
 COLUMNS = "id Int64, predicted_at DateTime('UTC') DEFAULT '2026-03-01 10:00:00', score Float32 DEFAULT 0.9"
@@ -102,8 +101,8 @@ def test_limits_in_a_profile_cut_no_result_short(project):
 @either_user
 def test_a_hung_server_is_left_at_the_timeout_and_its_query_is_killed(project, clickhouse, user):
     project.source.create().add(1, 0.9, 1)
-    settings = as_user(project, user, timeout="1s").settings()
-    cycles = Cycles(settings, settings.models["m"], None)
+    as_user(project, user, timeout="1s")
+    cycles = InProcess(project)
     cycles.run(NOW)
     logged, began = len(clickhouse.output()), time.monotonic()
     clickhouse.signal(signal.SIGSTOP)

@@ -7,11 +7,10 @@ from datetime import timedelta
 
 import sqlalchemy as sa
 
-from monitor.counting import ledger
-from monitor.cycle import Cycles
+from monitor.counting import tracker
 from monitor.errors import SourceError
 from tests.support.processes import wait_for
-from tests.support.project import COLUMNS, NOW, Project, counts
+from tests.support.project import COLUMNS, NOW, InProcess, Project, counts
 
 FILL = """
 INSERT INTO big SELECT n, t, mod(n * 7919, 1000) / 1000.0,
@@ -25,7 +24,7 @@ def results(window):
 
 
 def test_trino_counts_as_postgresql_does_on_both_workers_and_when_one_is_killed(trino, tmp_path, monkeypatch):
-    monkeypatch.setattr(ledger, "CHEAP_ROWS", 0)
+    monkeypatch.setattr(tracker, "CHEAP_ROWS", 0)
     project, model = Project(tmp_path, trino.postgresql_url), {"segments": ["shop"], "windows": ["7d"]}
     project.source.create("big", COLUMNS | {"shop": "text"}).execute(FILL)
     expected = results(project.configure(table="big", **model).window())
@@ -34,8 +33,8 @@ def test_trino_counts_as_postgresql_does_on_both_workers_and_when_one_is_killed(
     for part in range(6):
         into = "INSERT INTO memory.default.big" if part else "CREATE TABLE memory.default.big AS"
         trino.execute(f"{into} SELECT * FROM postgresql.public.big WHERE mod(id, 6) = {part}")
-    settings = project.configure(source=trino.url, table="memory.default.big", **model).settings()
-    cycles = Cycles(settings, settings.models["m"], None)
+    project.configure(source=trino.url, table="memory.default.big", **model)
+    cycles = InProcess(project)
     cycles.run(NOW)
     assert results(cycles.status["windows"]["7d"]) == expected
     ours = "SELECT query_id FROM system.runtime.queries WHERE query LIKE '%WITH m_' || 'rows%memory%'"
@@ -45,8 +44,8 @@ def test_trino_counts_as_postgresql_does_on_both_workers_and_when_one_is_killed(
     assert {"worker1", "worker2"} <= {node for (node,) in busy}
 
     # Labels all over the lookback cost two statements, whose time ranges reach the connector.
-    settings = project.configure(source=trino.url, table="postgresql.public.big", **model).settings()
-    cycles, statements = Cycles(settings, settings.models["m"], None), []
+    project.configure(source=trino.url, table="postgresql.public.big", **model)
+    cycles, statements = InProcess(project), []
     cycles.run(NOW)
     project.source.execute("UPDATE big SET label = 1, labeled_at = '2026-03-01 12:00:30' WHERE mod(id, 800) = 0")
 
@@ -72,7 +71,7 @@ def test_trino_counts_as_postgresql_does_on_both_workers_and_when_one_is_killed(
         trino.nodes["worker2"].stop(signal.SIGKILL)
 
     cycles, killer, failures = (
-        Cycles(settings, settings.models["m"], None),
+        InProcess(project),
         threading.Thread(target=kill_a_busy_worker),
         0,
     )
@@ -82,7 +81,7 @@ def test_trino_counts_as_postgresql_does_on_both_workers_and_when_one_is_killed(
         assert time.monotonic() < deadline
         try:
             if not cycles.status.get("error"):
-                cycles = Cycles(settings, settings.models["m"], None)
+                cycles = InProcess(project)
             cycles.run(NOW + timedelta(minutes=1))
             assert results(cycles.status["windows"]["7d"]) == expected
         except SourceError:

@@ -9,11 +9,10 @@ import sqlalchemy as sa
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
-from monitor.cycle import Cycles
 from monitor.store import tables
 from monitor.store.database import Store
 from monitor.store.states import Superseded
-from tests.support.project import NOW
+from tests.support.project import NOW, InProcess
 
 
 @pytest.fixture(params=["sqlite", "postgresql"])
@@ -45,8 +44,7 @@ def test_a_store_from_a_newer_release_is_refused(stored, store):
 
 
 def test_a_former_owner_cannot_write(stored, store):
-    settings = stored.settings()
-    former, present = (Cycles(settings, settings.models["m"], store) for _ in range(2))
+    former, present = (InProcess(stored, store) for _ in range(2))
     present.run(NOW)
     with pytest.raises(Superseded):
         former.run(NOW + timedelta(minutes=1))

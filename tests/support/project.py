@@ -2,6 +2,7 @@
 
 import json
 import logging
+from contextlib import closing
 from datetime import UTC, datetime, timedelta
 
 import requests
@@ -12,6 +13,9 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from monitor.cli import main
 from monitor.config.load import load
+from monitor.cycle import Cycles
+from monitor.results.documents import status_json
+from monitor.store.database import Store
 from tests.support.processes import MONITOR, Process, free_port, wait_for
 
 NOW = datetime(2026, 3, 1, 12, tzinfo=UTC)
@@ -129,6 +133,12 @@ class Project:
     def settings(self):
         return load(self.path)
 
+    def model(self):
+        return self.settings().models["m"]
+
+    def store(self):
+        return closing(Store(self.settings().store).open())
+
     def command(self, *words, exit_status=0):
         result = CliRunner().invoke(main, [*map(str, words), "-c", str(self.path)], catch_exceptions=False)
         logging.getLogger().handlers.clear()
@@ -187,3 +197,18 @@ def firing(status, name="ClassifierBelowFloor"):
     return sorted(
         alert["metric"] or "" for alert in status["alerts"] if (alert["name"], alert["state"]) == (name, "firing")
     )
+
+
+class InProcess:
+    """A model's cycles in this process, without the restart that comes before each `Project.cycle`."""
+
+    def __init__(self, project, store=None):
+        self.settings = project.settings()
+        self.cycles = Cycles(self.settings.models["m"], store)
+
+    def run(self, now):
+        self.cycles.run(self.settings, now)
+
+    @property
+    def status(self):
+        return status_json(self.cycles.status)

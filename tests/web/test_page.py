@@ -75,3 +75,30 @@ def test_the_overview_puts_the_worst_first_and_links_to_each_model(project, inbo
         expect(page.get_by_role("heading", name="c/d é")).to_be_visible()
         page.goto(inbox.messages[0]["link"])
         expect(page.get_by_text("under its floor of 0.8").first).to_be_visible()
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong", "floors", "expected"),
+    [
+        (990, 10, [{"min": 0.5}, {"max": 0.9}], ["meets floor 0.5", "▲ over ceiling 0.9"]),
+        (1, 2, [{"min": 0.5}], ["no verdict on floor 0.5: too few rows"]),
+    ],
+    ids=["a floor and a ceiling", "three rows"],
+)
+def test_a_tile_shows_the_daemons_verdict_on_each_limit(project, page, right, wrong, floors, expected):
+    project.source.create().add(right, 0.9, 1).add(wrong, 0.9, 0)
+    project.configure(floors=[{"metric": "precision"} | floor for floor in floors]).cycle()
+    project.command("report", "-o", report := project.folder / "report.html")
+    page.goto(report.as_uri())
+    assert page.locator(".tile").first.inner_text().splitlines()[2:] == expected
+
+
+def test_a_provisional_value_has_no_verdict_on_the_page(project, page):
+    source = project.source.create()
+    for day in range(4, 30):
+        source.add(40, 0.9, 1, ago(days=day), labeled_at=ago(days=day - 2)).add(10, 0.9, 0, ago(days=day))
+    source.add(40, 0.9, None).add(40, 0.9, 0)
+    project.configure(floors={"precision": 0.7}).cycle()
+    project.command("report", "-o", report := project.folder / "report.html")
+    page.goto(report.as_uri())
+    expect(page.locator(".tile").first).to_contain_text("no verdict on floor 0.7: labels have not settled")

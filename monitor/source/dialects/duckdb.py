@@ -16,6 +16,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from monitor.config.urls import names_a_file
 from monitor.errors import SchemaError, SourceConflict, SourceError
 from monitor.source.dialects.base import Dialect
 from monitor.source.dialects.connector import Connector
@@ -34,10 +35,9 @@ class DuckDB(Dialect):
 
 class DuckDBConnector(Connector):
     dialect = DuckDB()
-    extra = "duckdb"
 
     def create_engine(self) -> sa.Engine:
-        self._file = None if self.url.database in (None, "", ":memory:") else Path(str(self.url.database))
+        self._file = Path(str(self.url.database)) if names_a_file(self.url) else None
         self._copy: _Copy | None = None
         self._copying = threading.Lock()
         return self.unpooled(self.url, connect_args={"read_only": self._file is not None})

@@ -76,8 +76,7 @@ function switcher(buttons, choose) {
 function overTime(box, { times, metrics, changes }) {
   let chart;
   const draw = (index) => {
-    const { name, value, low, high, floor, ceiling, spans } = metrics[index];
-    const limit = floor ?? ceiling;
+    const { name, value, low, high, limits, spans } = metrics[index];
     const bound = (label) => ({ label, class: "on-hover", width: 0, value: short, points: { show: false } });
     const alone = value.flatMap((one, at) => (one != null && value[at - 1] == null && value[at + 1] == null ? [at] : []));
     const top = name.endsWith("per_day") ? Infinity : 1;
@@ -93,7 +92,7 @@ function overTime(box, { times, metrics, changes }) {
           { ...line(name.replaceAll("_", " "), "blue"), points: { show: false, filter: () => alone } },
           bound("low"),
           bound("high"),
-          ...(limit == null ? [] : [line(floor == null ? "ceiling" : "floor", "red", DASHED)]),
+          ...limits.map((limit) => line(limit.name, "red", DASHED)),
         ],
         bands: [{ series: [3, 2], fill: colour("band") }],
         hooks: {
@@ -105,7 +104,7 @@ function overTime(box, { times, metrics, changes }) {
           ],
         },
       },
-      [times, value, low, high, ...(limit == null ? [] : [times.map(() => limit)])],
+      [times, value, low, high, ...limits.map((limit) => times.map(() => limit.at))],
     );
   };
   const tabs = box.appendChild(Object.assign(document.createElement("div"), { className: "tabs" }));

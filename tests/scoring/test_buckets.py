@@ -1,10 +1,10 @@
 import numpy as np
 
-from monitor.scoring.tally import Tally, entries_of
+from monitor.scoring.buckets import MinuteBuckets, entries_of
 
 
 def test_sums_follow_replacements_as_a_dense_array_would():
-    random, tally, dense, stored = np.random.default_rng(0), Tally(), np.zeros((6000, 7)), {}
+    random, buckets, dense, stored = np.random.default_rng(0), MinuteBuckets(), np.zeros((6000, 7)), {}
     for _ in range(200):
         start = int(random.integers(0, 5999))
         end = min(start + int(random.choice([1, 1, 70, 3000])), 6000)
@@ -12,14 +12,14 @@ def test_sums_follow_replacements_as_a_dense_array_would():
         value = random.integers(0, 3, len(cell)) * random.integers(0, 2)
         dense[start:end] = 0
         np.add.at(dense, (minute, cell), value)
-        stored |= tally.replace([(start, end)], entries_of(minute, cell, value))
+        stored |= buckets.replace([(start, end)], entries_of(minute, cell, value))
         first, last = sorted(random.integers(0, 6000, 2).tolist())
-        assert (tally.total(first, last, 7) == dense[first:last].sum(0)).all()
-    stored |= tally.keep(1001, 5001)
+        assert (buckets.total(first, last, size=7) == dense[first:last].sum(0)).all()
+    stored |= buckets.keep(1001, 5001)
 
-    reloaded = Tally()
+    reloaded = MinuteBuckets()
     for minute in sorted(stored):
         reloaded.load(minute, stored[minute])
-    assert (reloaded.total(0, 6000, 7) == dense[1001:5001].sum(0)).all()
+    assert (reloaded.total(0, 6000, size=7) == dense[1001:5001].sum(0)).all()
     by_minute = {minute: total for minute in range(1001, 5001) if (total := dense[minute, :3].sum())}
-    assert tally.by_minute(0, 6000, cells=3) == by_minute
+    assert buckets.by_minute(0, 6000, among=lambda flat: flat < 3) == by_minute

@@ -1,22 +1,24 @@
 """Counts by the minute, with sums over any span at a cost that hardly grows with its length."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import pairwise
 
 import numpy as np
 
-from monitor.scoring.counts import Array, rounded
+from monitor.scoring.arrays import Array, rounded
 from monitor.times import DAY_MINUTES, HOUR_MINUTES, Span
 
-ENTRY = np.dtype([("minute", "<i4"), ("cell", "<u4"), ("value", "<f8")])
-"""One count that is not zero. `cell` indexes [slot, plane, cell], flattened. The store keeps these bytes too."""
+ENTRY = np.dtype([("minute", "<i4"), ("flat", "<u4"), ("value", "<f8")])
+"""One count that is not zero. `flat` is its place in a flattened confusion. The store keeps these bytes too."""
+
+_WORTH_SUMMING_BYTES = 1024
 
 
-def entries_of(minute: Array, cell: Array, value: Array) -> Array:
-    """Sorted entries, with the values of equal minutes and cells added up."""
-    keys, inverse = np.unique((minute.astype(np.int64) << 32) | cell, return_inverse=True)
+def entries_of(minute: Array, flat: Array, value: Array) -> Array:
+    """Sorted entries, with the values of equal minutes and places added up."""
+    keys, inverse = np.unique((minute.astype(np.int64) << 32) | flat, return_inverse=True)
     entries = np.empty(len(keys), ENTRY)
-    entries["minute"], entries["cell"] = keys >> 32, keys & 0xFFFFFFFF
+    entries["minute"], entries["flat"] = keys >> 32, keys & 0xFFFFFFFF
     entries["value"] = rounded(np.bincount(inverse, value, len(keys)))  # Else the noise would look like a change.
     return entries.compress(entries["value"] != 0)
 
@@ -40,10 +42,10 @@ def _pieces(start: int, end: int, size: int) -> Iterator[Span]:
 
 def _add_up(packed: bytes, size: int = 0) -> Array:
     entries = np.frombuffer(packed, ENTRY)
-    return np.bincount(entries["cell"], entries["value"], size).astype(float, copy=False)
+    return np.bincount(entries["flat"], entries["value"], size).astype(float, copy=False)
 
 
-class Tally:
+class MinuteBuckets:
     """Entries are packed by the hour, so a quiet model costs a few bytes a row and a busy one a few bytes a cell."""
 
     def __init__(self) -> None:
@@ -89,18 +91,19 @@ class Tally:
     def first_minute(self) -> int | None:
         return int(np.frombuffer(self._hours[min(self._hours)], ENTRY)["minute"][0]) if self._hours else None
 
-    def total(self, start: int, end: int, size: int) -> Array:
+    def total(self, start: int, end: int, *, size: int) -> Array:
+        """A flattened confusion of at least this size."""
         return _add_up(b"".join(self._parts(start, end, DAY_MINUTES)), size)
 
     def entries(self, start: int, end: int) -> Array:
         return np.frombuffer(b"".join(self._raw(*piece) for piece in _pieces(start, end, HOUR_MINUTES)), ENTRY)
 
-    def by_minute(self, start: int, end: int, cells: int) -> dict[int, int]:
-        """For each minute that has any, the sum of its first `cells` cells."""
+    def by_minute(self, start: int, end: int, *, among: Callable[[Array], Array]) -> dict[int, int]:
+        """For each minute that has any, the sum at the places that `among` marks."""
         found: dict[int, int] = {}
         for first, last in _pieces(start, end, DAY_MINUTES):
             entries = self.entries(first, last)
-            entries = entries[entries["cell"] < cells]
+            entries = entries[among(entries["flat"])]
             sums = np.bincount(entries["minute"] - first, entries["value"]).astype(int)
             (held,) = sums.nonzero()
             found.update(zip((held + first).tolist(), sums[held].tolist(), strict=True))
@@ -121,13 +124,18 @@ class Tally:
 
     def _sum(self, start: int, size: int) -> bytes:
         """The entries of a whole hour or day, added up."""
-        if size == HOUR_MINUTES and len(raw := self._raw(start, start + size)) < 1024:
-            return raw
         sums = self._sums[size]
-        if (packed := sums.get(start // size)) is None:
-            total = _add_up(raw if size == HOUR_MINUTES else b"".join(self._parts(start, start + size, HOUR_MINUTES)))
-            (cells,) = total.nonzero()
-            entries = np.zeros(len(cells), ENTRY)
-            entries["cell"], entries["value"] = cells, total[cells]
-            packed = sums[start // size] = entries.tobytes()
-        return packed
+        if (packed := sums.get(start // size)) is not None:
+            return packed
+        if size == HOUR_MINUTES:
+            parts = self._raw(start, start + size)
+            if len(parts) < _WORTH_SUMMING_BYTES:
+                return parts
+        else:
+            parts = b"".join(self._parts(start, start + size, HOUR_MINUTES))
+        total = _add_up(parts)
+        (places,) = total.nonzero()
+        entries = np.zeros(len(places), ENTRY)
+        entries["flat"], entries["value"] = places, total[places]
+        sums[start // size] = entries.tobytes()
+        return sums[start // size]

@@ -1,0 +1,5 @@
+"""The Python API. docs/python.md describes it."""
+
+from monitor.api.monitor import Monitor
+
+__all__ = ["Monitor"]

@@ -1,0 +1,149 @@
+"""The commands' questions, asked from Python."""
+
+import weakref
+from collections.abc import Callable, Mapping
+from datetime import UTC, date, datetime
+from os import PathLike
+from pathlib import Path
+from typing import Any, Self, TypeVar
+
+import pandas as pd
+
+from monitor import arguments
+from monitor.api import frames
+from monitor.api.memory import MemoryTables
+from monitor.config.document import Document
+from monitor.config.load import pick_model, validate
+from monitor.config.model import Model
+from monitor.errors import ConfigError
+from monitor.tasks import backtest, evaluate, history, restate, tune
+
+T = TypeVar("T")
+
+Time = datetime | date | str
+"""Without a zone it is in UTC."""
+
+
+class Monitor:
+    """Asks a config's sources and store. No method stores or sends anything, or leaves a connection open.
+
+    `model` may be left out if the config has only one, and `now` if it is the present.
+    """
+
+    def __init__(self, config: str | PathLike[str] | Mapping[str, Any] = "monitor.yaml") -> None:
+        """`config` is a file, or a mapping with the same keys."""
+        document = Document.from_mapping(config) if isinstance(config, Mapping) else Document.from_file(Path(config))
+        self._settings = validate(document)
+        self._is_in_memory = False
+
+    @classmethod
+    def from_frame(cls, frame: pd.DataFrame, *, name: str = "model", **keys: Any) -> Self:
+        """One model over a copy of these rows. `keys` are those of a model in a config.
+
+        A `table` under `labels` may be a DataFrame too.
+        """
+        tables = MemoryTables()
+        monitor = cls({"source": tables.url, "models": {name: tables.with_names({**keys, "table": frame})}})
+        monitor._is_in_memory = True
+        weakref.finalize(monitor, tables.close)
+        return monitor
+
+    def evaluate(self, model: str | None = None, *, window: str | None = None, now: Time | None = None) -> pd.DataFrame:
+        """A row for each model, window and slice, the whole model first. Without `model`, it is all of them."""
+        moment = _now(now)
+        evaluations = {one.name: evaluate.evaluate(one, moment) for one in self._models(model, window=window)}
+        return frames.of_evaluations(evaluations)
+
+    def curves(self, model: str | None = None, *, window: str | None = None, now: Time | None = None) -> pd.DataFrame:
+        """Precision, recall and F1 at up to 160 thresholds, for each model, window and class that has a curve."""
+        moment = _now(now)
+        return frames.of_curves({one.name: evaluate.curves(one, moment) for one in self._models(model, window=window)})
+
+    def history(
+        self,
+        model: str | None = None,
+        *,
+        window: str | None = None,
+        start: Time | None = None,
+        end: Time | None = None,
+        limit: int | None = None,
+        restated: bool = False,
+    ) -> pd.DataFrame:
+        """What the daemon has recorded, oldest first. `restated` recomputes it with the labels known today."""
+        if self._is_in_memory:
+            raise ConfigError("a frame has no recorded history. `backtest` replays its past.")
+        name = model or self._model(None).name  # History outlives a model's place in the config.
+        records = history.recorded(
+            self._settings.store,
+            name,
+            configured=list(self._settings.models),
+            window=window,
+            start=_read("start", start, arguments.time),
+            end=_read("end", end, arguments.time),
+            limit=_read("limit", limit, arguments.count),
+        )
+        if restated:
+            records = restate.restate(self._model(name), records, datetime.now(UTC))
+        return frames.of_records(name, records)
+
+    def tune(
+        self,
+        model: str | None = None,
+        *,
+        window: str | None = None,
+        now: Time | None = None,
+        maximize: str | None = None,
+        fp_cost: float | None = None,
+        fn_cost: float | None = None,
+        max_fpr: float | None = None,
+        min_precision: float | None = None,
+        min_recall: float | None = None,
+        max_flagged_per_day: float | None = None,
+        max_false_alarms_per_day: float | None = None,
+    ) -> pd.DataFrame:
+        """A row for each of some thresholds, highest first. One is marked `advised`, and one `deployed`."""
+        goal = tune.goal_of(
+            maximize=maximize,
+            fp_cost=_read("fp_cost", fp_cost, arguments.amount),
+            fn_cost=_read("fn_cost", fn_cost, arguments.amount),
+            max_fpr=_read("max_fpr", max_fpr, arguments.share),
+            min_precision=_read("min_precision", min_precision, arguments.share),
+            min_recall=_read("min_recall", min_recall, arguments.share),
+            max_flagged_per_day=_read("max_flagged_per_day", max_flagged_per_day, arguments.amount),
+            max_false_alarms_per_day=_read("max_false_alarms_per_day", max_false_alarms_per_day, arguments.amount),
+        )
+        chosen = self._model(model)
+        advice = tune.tune(chosen, goal, window=_read("window", window, arguments.window), now=_now(now))
+        return frames.of_advice(chosen.name, advice)
+
+    def backtest(
+        self, model: str | None = None, *, start: Time | None = None, end: Time | None = None, now: Time | None = None
+    ) -> pd.DataFrame:
+        """A row for each alert that would have fired. By default it covers the 30 days up to `now`."""
+        chosen = self._model(model)
+        first, last = _read("start", start, arguments.time), _read("end", end or now, arguments.time)
+        return frames.of_incidents(chosen.name, backtest.backtest(chosen, start=first, end=last).incidents)
+
+    def _model(self, name: str | None) -> Model:
+        if name is not None:
+            return pick_model(self._settings, name)
+        only, *others = self._settings.models.values()
+        if others:
+            raise ConfigError(f"model: the config has several. Name one of: {', '.join(self._settings.models)}.")
+        return only
+
+    def _models(self, name: str | None, *, window: str | None) -> list[Model]:
+        models = list(self._settings.models.values()) if name is None else [self._model(name)]
+        only = _read("window", window, arguments.window)
+        return [model.varied(windows=(only,), floors=()) for model in models] if only else models
+
+
+def _read(name: str, value: object, parse: Callable[[str], T]) -> T | None:
+    try:
+        return None if value is None else parse(str(value))
+    except ValueError as error:
+        raise ConfigError(f"{name}: {error}") from None
+
+
+def _now(now: Time | None) -> datetime:
+    return _read("now", now, arguments.time) or datetime.now(UTC)

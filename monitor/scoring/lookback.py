@@ -1,0 +1,67 @@
+"""What scoring is given: a model's options, and its counts by age."""
+
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import NamedTuple, Protocol
+
+from monitor.scoring.arrays import Array
+from monitor.scoring.counts import Confusion, Layout, Outcomes
+from monitor.scoring.delays import Delays
+from monitor.scoring.intervals import IntervalMethod, wilson
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScoringOptions:
+    layout: Layout
+    betas: tuple[float, ...] = ()
+    rules: int = 0
+    guarded: bool = True
+    by_label: bool = False
+    assumes_unflagged: bool = False
+    """Unlabeled rows are taken as negatives if they were not flagged, so a tn is no sign of a negative label."""
+    intervals: IntervalMethod = wilson
+    lag: timedelta = timedelta(0)
+
+
+class Ages(NamedTuple):
+    """A span of time, in minutes before the end of the windows."""
+
+    newest: int
+    oldest: int
+
+
+def last(minutes: int) -> Ages:
+    return Ages(newest=0, oldest=minutes)
+
+
+EVERYTHING = last(2**31)
+
+
+class Lookback(Protocol):
+    """A model's counts as one cycle knows them. In a backtest it stands for many cycles, along a leading axis."""
+
+    @property
+    def depth(self) -> int:
+        """The age of the oldest row. Of many cycles, at the last."""
+
+    @property
+    def depths(self) -> Array:
+        """[..., 1]: the same at each cycle."""
+
+    @property
+    def delays(self) -> Delays | None:
+        """How long the older rows took to be labeled. None without `labeled_at`."""
+
+    @property
+    def occupied(self) -> Array:
+        """[..., slice]: whether the slice has rows, or is still expected to."""
+
+    def counts(self, ages: Ages) -> Confusion: ...
+
+    def traffic(self, ages: Ages) -> Confusion:
+        """As `counts`, but always by prediction time."""
+
+    def older_half(self) -> Confusion: ...
+
+    def rows_by_block(self, ages: Ages, *, minutes: int, slices: Array, of_class: int | None) -> Outcomes:
+        """[block, slice], oldest first, for these sorted slices. Of many cycles, at the first."""

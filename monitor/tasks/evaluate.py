@@ -1,0 +1,47 @@
+"""One look at a model's source, as a first cycle would take it. Stores and sends nothing."""
+
+from datetime import datetime
+from typing import NamedTuple
+
+from monitor.config.model import Model
+from monitor.counting.analyses import Analyses
+from monitor.counting.model_counts import ModelCounts
+from monitor.counting.windows import CycleResults
+from monitor.errors import SourceError
+from monitor.results.curves import Curve
+from monitor.results.status import Evaluation
+from monitor.scoring.counts import WHOLE_MODEL
+from monitor.source.reader import reading
+
+
+class NamedCurve(NamedTuple):
+    window: str
+    class_: str | None
+    curve: Curve
+
+
+def evaluate(model: Model, now: datetime) -> Evaluation:
+    results, _ = _look(model, now)
+    return results.evaluation(floors=(), cycle_seconds=0)
+
+
+def curves(model: Model, now: datetime) -> list[NamedCurve]:
+    """Not those that one-sided labels would distort, or that rest on no positive."""
+    results, analyses = _look(model.varied(segments=()), now)
+    found = []
+    for window, analysis in analyses.by_window.items():
+        if analysis.error:
+            raise SourceError(analysis.error)
+        for place, curve in analysis.curves.items():
+            scores = results.snapshot.window(window, place if model.classes else None)
+            if scores.score("average_precision").value[WHOLE_MODEL] >= 0:
+                found.append(NamedCurve(window, list(model.classes)[place] if model.classes else None, curve))
+    return found
+
+
+def _look(model: Model, now: datetime) -> tuple[CycleResults, Analyses]:
+    with reading(model) as reader:
+        counts, analyses = ModelCounts(reader), Analyses()
+        counts.update(now)
+        analyses.refresh(counts, now)
+    return CycleResults(counts, now, analyses), analyses
