@@ -1,5 +1,6 @@
 """The manual's examples load, and what it lists is what there is."""
 
+import doctest
 import re
 import shlex
 import textwrap
@@ -12,6 +13,9 @@ from monitor.config.floors import Floor
 from monitor.config.load import load
 from monitor.config.model import Model
 from monitor.config.settings import Receiver, Settings
+from monitor.results.alerts import AlertName
+from monitor.scoring.catalog import DECLARED
+from monitor.web import gauges
 from tests.support.processes import make_certificate
 
 ROOT = Path(__file__).parents[1]
@@ -43,6 +47,19 @@ def test_every_example_config_loads(page, block, tmp_path, monkeypatch):
 def test_every_key_is_documented(section):
     text = PAGES["alerts.md" if section is Receiver else "configuration.md"]
     assert [name for name, field in section.model_fields.items() if f"`{field.alias or name}`" not in text] == []
+
+
+def test_every_metric_alert_and_gauge_is_documented():
+    assert [name for name in DECLARED if f"`{name}`" not in PAGES["numbers.md"]] == []
+    assert [name for name in AlertName if f"`{name}`" not in PAGES["alerts.md"]] == []
+    families = [family for family in vars(gauges).values() if isinstance(family, gauges.Family)]
+    assert [family.name for family in families if f"`{family.name}`" not in PAGES["gauges.md"]] == []
+
+
+def test_the_python_examples_give_what_they_show():
+    options = {"module_relative": False, "optionflags": doctest.NORMALIZE_WHITESPACE}
+    failed, attempted = doctest.testfile(str(ROOT / "docs/python.md"), **options)
+    assert failed == 0 < attempted
 
 
 def test_every_example_command_parses():
