@@ -11,6 +11,7 @@ from monitor.config.fields import Problem, Section
 from monitor.config.floors import Floor
 from monitor.config.model import Columns, LabelColumns, Labels, Model, Threshold
 from monitor.config.settings import Auth, Receiver, Settings, Tls
+from monitor.config.urls import FILES_SOURCE, source_url
 from monitor.errors import ConfigError
 from monitor.text import suggest
 
@@ -51,6 +52,7 @@ def validate(document: Document) -> Settings:
     if problems:
         raise document.error(problems)
     inherited = {key: getattr(settings, key) for key in ("source", "interval", "timeout", "connections")}
+    inherited["source"] = settings.source or source_url(FILES_SOURCE, document.folder)
     models = {name: model.placed(name, document, inherited) for name, model in settings.models.items()}
     return settings.model_copy(update={"models": models})
 

@@ -37,7 +37,7 @@ from monitor.config.fields import (
     refuse,
 )
 from monitor.config.model import Model
-from monitor.config.urls import DEFAULT_STORE
+from monitor.config.urls import DEFAULT_STORE, names_files
 from monitor.redaction import remember
 from monitor.results.alerts import Severity
 from monitor.text import suggest
@@ -165,6 +165,10 @@ class Auth(Section):
         return self
 
 
+def _reads_only_files(model: Model) -> bool:
+    return all(names_files(relation.table or "") for relation in (model, model.labels) if relation)
+
+
 class Settings(Section):
     source: SourceUrl | None = None
     store: StoreUrl = Field(DEFAULT_STORE, validate_default=True)
@@ -216,9 +220,9 @@ class Settings(Section):
                     ("models", name, "connections"),
                     f"models on one source share its connections, and an earlier one has {shared}. Give all the same.",
                 )
-            if source is None:
+            if source is None and not _reads_only_files(model):
                 yield ("source",), "missing. Write your database's URL, as in `source: postgresql://reader@db/app`."
-            elif source == self.store and source.get_backend_name() == "sqlite":
+            elif source and source == self.store and source.get_backend_name() == "sqlite":
                 yield ("store",), f"this is also the source of {name}, which is only ever read. Name another file."
         names = [receiver.name for receiver in self.notify]
         for index, receiver in enumerate(self.notify):

@@ -11,6 +11,8 @@ from monitor.config.document import Document
 from monitor.redaction import remember
 
 DEFAULT_STORE = "sqlite:///monitor.db"
+FILES_SOURCE = "duckdb://"
+FILE_ENDING = re.compile(r"\.(parquet|[ct]sv(\.gz)?)$", re.IGNORECASE)
 
 _DRIVERS = {
     "postgres": "postgresql+psycopg",
@@ -48,13 +50,18 @@ def source_url(text: str, folder: Path) -> URL:
     url = url.set(drivername=_DRIVERS[backend])
     if backend in ("mysql", "mariadb") and not url.database:
         raise ValueError("the URL names no database. Add it after the host, as in mysql://user@host/app.")
-    if backend == "duckdb":  # So that a query finds Parquet files beside the config.
+    if backend == "duckdb":  # So that files are found beside the config.
         url = url.set(query={"file_search_path": str(folder), **url.query})
     if backend in _FILES and names_a_file(url):
         return url.set(database=str(folder / Path(str(url.database)).expanduser()))
     if backend == "sqlite":
         raise ValueError("the URL names no file. Write sqlite:///relative.db or sqlite:////absolute.db.")
     return url
+
+
+def names_files(table: str) -> bool:
+    """Whether a `table` is the name of a file, or a glob."""
+    return bool(FILE_ENDING.search(table))
 
 
 def names_a_file(url: URL) -> bool:

@@ -124,7 +124,12 @@ class ModelCounts:
 
     def _current_survey(self, now: datetime) -> LastSurvey:
         survey, main = self._survey, self._trackers[self.model.window_by]
-        if survey is None or survey_is_due(self.model, survey, now, rows=main.counts.rows(main.progress.counted)):
+        rows = main.counts.rows(main.progress.counted)
+        if (
+            survey is None
+            or survey_is_due(self.model, survey, now, rows=rows)
+            or self.reader.database.files_have_changed()
+        ):
             before, survey = survey, LastSurvey(self.reader.survey(now), at=now)
             self._release_unused_slices(now)
             if before and survey.found.reads_more_than(before.found):

@@ -23,6 +23,7 @@ from monitor.errors import (
 from monitor.scoring.arrays import Array
 from monitor.source.dialects.base import Kind
 from monitor.source.dialects.connector import Connector, Failure
+from monitor.source.files import FileListing
 from monitor.source.limit import ConnectionLimit
 from monitor.watchdog import Watchdog
 
@@ -78,6 +79,11 @@ class Database:
         self.name = display_name(url)
         self._timeout, self._table = timeout, table
         self._watchdog = watchdog or Watchdog()
+        self.listings: dict[str, FileListing] = {}
+        """For each `table` that names files, those that its SQL was written for."""
+
+    def files_have_changed(self) -> bool:
+        return any(listing.is_outdated for listing in self.listings.values())
 
     def disconnect(self) -> None:
         """Closes the idle connections. A later statement opens a new one."""

@@ -1,16 +1,19 @@
 """A table, view or query of the users', with the columns that it turns out to have."""
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 from uuid import UUID
 
 import sqlalchemy as sa
 
+from monitor.config.model import Model
 from monitor.config.model import Relation as RelationSettings
 from monitor.errors import SchemaError, SourceError, SourceRefusal
 from monitor.source.database import Database
 from monitor.source.dialects.base import NUMERIC, TEMPORAL, Kind
+from monitor.source.files import FileListing, FileTable, names_files
 from monitor.source.sql import Sql, Template, verbatim
 from monitor.source.time_numbers import Digits
 from monitor.source.timestamps import Probe, TimeColumn
@@ -26,6 +29,10 @@ class Relation:
         self.database, self.settings, self.place = database, settings, place
         self.problems: list[str] = []
         self._query = settings.query
+        self._faults: Mapping[str, str] = {}
+        if settings.table and names_files(settings.table):
+            files = self._open_files(settings.table)
+            self._query, self._faults = files.query, files.faults
         try:
             self.kinds = database.describe(self._clause([]))
         except SourceRefusal as error:
@@ -35,7 +42,18 @@ class Relation:
         self.clause = self._clause(readable)
         self._filter = [verbatim(settings.where)] if settings.where else []
         if settings.where:
-            self.try_out(sa.true(), "where")
+            self.try_out(verbatim(settings.where), "where")
+
+    def _open_files(self, pattern: str) -> FileTable:
+        model = self.settings if isinstance(self.settings, Model) else None
+        categories = [*model.segments, *(name for entry in model.threshold for name in entry.when)] if model else []
+        try:
+            listing = FileListing.of(pattern, self.database.connector.url)
+            files = FileTable.of(listing, as_written=categories)
+        except SchemaError as error:
+            raise SchemaError(f"{self.place('table')}: {error}") from None
+        self.database.listings[pattern] = listing
+        return files
 
     def _clause(self, names: list[str]) -> sa.FromClause:
         columns: list[sa.ColumnClause[Any]] = [sa.column(sa.quoted_name(name, True)) for name in names]
@@ -57,6 +75,8 @@ class Relation:
     def _explain(self, error: SourceRefusal) -> SourceError:
         if self.settings.query:
             return SchemaError(f"{self.place('query')}: the database refuses it: {error}")
+        if self._query:
+            return SchemaError(f"{self.place('table')}: the files can't be read as one table: {error}")
         schema, _, name = str(self.settings.table).rpartition(".")
         tables = table_names(self.database, schema or None)
         if name in tables:
@@ -84,6 +104,8 @@ class Relation:
         where = self.settings.table or "the query"
         if not self.has(name):
             self.problems.append(f"{self.place(*key)}: {where} has no column {name!r}. {suggest(name, self.kinds)}")
+        elif fault := self._faults.get(name.lower()):
+            self.problems.append(f"{self.place(*key)}: {fault}")
         elif self.find(name) is None:
             self.problems.append(f"{self.place(*key)}: this user may not read {name!r} of {where}. Grant it SELECT.")
 
@@ -124,6 +146,9 @@ class Relation:
         return None
 
     def try_out(self, condition: Sql, *key: str) -> None:
+        for name, fault in self._faults.items():
+            if re.search(rf"(?<!\w){re.escape(name)}(?!\w)", str(condition), re.IGNORECASE):
+                self.problems.append(f"{self.place(*key)}: {fault}")
         if error := self.refusal_of(self.select(sa.literal_column("1")).where(condition).limit(0)):
             self.problems.append(f"{self.place(*key)}: the database refuses this SQL. Correct it: {error}")
 
