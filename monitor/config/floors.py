@@ -7,9 +7,16 @@ from typing import Any, Self
 from pydantic import Field, model_validator
 
 from monitor.config.fields import Duration, Name, Problem, Section, Window, refuse
-from monitor.scoring.catalog import AREAS, DECLARED, Metric, class_metrics, metric_named, overall_metrics
+from monitor.scoring.catalog import AREAS, DECLARED, Metric, class_metrics, is_metric, metric_named, overall_metrics
 from monitor.text import suggest
 from monitor.times import parse_duration
+
+_INSTEAD_OF_COUNTS = {
+    "tp": "a share, as in `{metric: recall, min: 0.6}`, or a rate, as in `{metric: flagged_per_day, min: 100}`",
+    "fp": "a rate, as in `{metric: false_alarms_per_day, max: 50}`, or a share, as in `{metric: precision, min: 0.8}`",
+    "fn": "a share: `{metric: recall, min: 0.9}` allows one positive in ten to be missed",
+    "tn": "a share: `{metric: fpr, max: 0.01}` allows one negative in a hundred to be flagged",
+}
 
 
 class Floor(Section):
@@ -68,11 +75,17 @@ class Floor(Section):
     def _problems(self) -> Iterator[Problem]:
         key, limit = "max" if self.is_ceiling else "min", self.limit
         declared = DECLARED.get(self.metric)
-        if (self.min is None) == (self.max is None):
+        if instead := _INSTEAD_OF_COUNTS.get(self.metric.lower()):
+            yield (
+                ("metric",),
+                f"{self.metric} is a count, which grows with the window and the traffic, so it takes no limit. "
+                f"Write {instead}.",
+            )
+        elif (self.min is None) == (self.max is None):
             yield (), "give either `min` or `max`. For both, write two floors."
         elif limit < 0:
             yield (key,), f"{self.metric} is never negative. Write a limit of 0 or more."
-        elif limit > 1 and not (declared and declared.per_day):
+        elif limit > 1 and is_metric(self.metric) and not (declared and declared.per_day):
             yield (key,), f"{self.metric} lies between 0 and 1. For {limit:g}%, write {limit / 100:g}."
         elif declared and declared.lower_is_better and not self.is_ceiling:
             yield (key,), f"lower {self.metric} is better. Write `- {{metric: {self.metric}, max: {limit:g}}}`."

@@ -14,8 +14,9 @@ from functools import lru_cache
 from itertools import islice
 
 from monitor.errors import SchemaError, first_line
-from monitor.source.csv_types import Sighting, form_of, separator_fault, typed
-from monitor.source.file import MOST_CACHED, File, ask, identifier, literal
+from monitor.source.csv_types import Sighting, form_of, separator_fault, typed, why_text
+from monitor.source.file import MOST_CACHED, File, Selection, ask
+from monitor.source.sql import identifier, literal
 
 _LINES_SEARCHED = 30
 _SEPARATORS = ",;\t|"
@@ -69,8 +70,7 @@ def read_csv(file: File) -> Sheet:
     return Sheet(file, layout, tuple(Sighting.of(*row) for row in found))
 
 
-def select_from_csv(sheets: Sequence[Sheet], as_written: Collection[str]) -> tuple[str, dict[str, str]]:
-    """One SELECT of all the files, and the faults of its columns by their names in lower case."""
+def select_from_csv(sheets: Sequence[Sheet], as_written: Collection[str]) -> Selection:
     alike: defaultdict[Layout, list[File]] = defaultdict(list)
     for sheet in sheets:
         alike[sheet.layout].append(sheet.file)
@@ -81,7 +81,8 @@ def select_from_csv(sheets: Sequence[Sheet], as_written: Collection[str]) -> tup
     kept = {name.lower() for name in as_written}
     columns = [f"{typed(name, sightings, as_written=key in kept)} AS {identifier(name)}" for key, name in names.items()]
     faults = {key: fault for key in names.keys() - kept if (fault := separator_fault(names[key], sightings))}
-    return f"SELECT {', '.join(columns)} FROM ({texts})", faults
+    notes = {key: note for key, name in names.items() if (note := why_text(name, sightings))}
+    return Selection(f"SELECT {', '.join(columns)} FROM ({texts})", faults, notes)
 
 
 def _layout(file: File) -> Layout:
@@ -123,7 +124,7 @@ def _explain(error: Exception) -> str:
         fewer_or_more = "fewer" if int(widths[2]) < int(widths[1]) else "more"
         return (
             f"{place} has {fewer_or_more} cells than the header's {widths[1]}. "
-            "Remove any title or total, and put quotes around a value that holds the separator."
+            "Remove any title, total or line of spaces, and put quotes around a value that holds the separator."
         )
     if "unterminated quote" in text:
         return f"{place} has a stray quote. Close it, or double it inside a quoted value."

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from enum import Enum
 from typing import Self
 
-from monitor.source.file import identifier, literal
+from monitor.source.sql import identifier, literal
 
 _WHOLE = "-?(0|[1-9][0-9]{0,14})"
 _EXPONENT = "([eE][+-]?[0-9]{1,3})?"
@@ -90,6 +90,13 @@ def separator_fault(column: str, sightings: Sequence[Sighting]) -> str | None:
         f"the column {column!r} holds {example!r}, which may have a thousands separator. "
         "Save its numbers without one, and with a decimal point."
     )
+
+
+def why_text(column: str, sightings: Sequence[Sighting]) -> str | None:
+    examples = _examples(column, sightings)
+    if Form.TEXT in examples:
+        return f"{column} is read as text, since it holds {examples[Form.TEXT][:80]!r}."
+    return None if examples.keys() - {Form.MISSING} else f"{column} is read as text, since it holds no value."
 
 
 def _examples(column: str, sightings: Sequence[Sighting]) -> dict[Form, str]:

@@ -1,9 +1,12 @@
 """One version of one file, and how to ask DuckDB about it."""
 
 import glob
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
+
+from monitor.source.sql import literal
 
 MOST_CACHED = 20_000
 """For how many versions of files we remember what was found in them."""
@@ -30,12 +33,15 @@ class File:
         return literal(glob.escape(str(self.path)))
 
 
-def literal(text: str) -> str:
-    return "'" + text.replace("'", "''") + "'"
+@dataclass(frozen=True)
+class Selection:
+    """Some files as one SELECT. The mappings go by the columns' names in lower case."""
 
-
-def identifier(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"'
+    query: str
+    faults: Mapping[str, str]
+    """Why a column would be misread, and what to do about it."""
+    notes: Mapping[str, str]
+    """Why a column is text, for when SQL takes it for a number."""
 
 
 def ask(statement: str) -> list[Any]:

@@ -2,7 +2,7 @@
 
 import glob
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Self
@@ -12,9 +12,9 @@ import sqlalchemy as sa
 from monitor.config.urls import FILE_ENDING, names_files
 from monitor.errors import SchemaError, first_line
 from monitor.source.csv_files import read_csv, select_from_csv
-from monitor.source.file import MOST_CACHED, File, ask
+from monitor.source.file import MOST_CACHED, File, Selection, ask
 
-__all__ = ["FileListing", "FileTable", "names_files"]
+__all__ = ["FileListing", "names_files"]
 
 
 @dataclass(frozen=True)
@@ -39,30 +39,22 @@ class FileListing:
     def is_outdated(self) -> bool:
         return _matching(self.folder, self.pattern) != self.files
 
-
-@dataclass(frozen=True)
-class FileTable:
-    query: str
-    faults: Mapping[str, str]
-    """For each column that would be misread, why, and what to do about it."""
-
-    @classmethod
-    def of(cls, listing: FileListing, *, as_written: Collection[str] = ()) -> Self:
+    def select(self, *, as_written: Collection[str] = ()) -> Selection:
         """In the columns `as_written`, 1.1 and 1.10 are two values."""
-        if not listing.files:
+        if not self.files:
             raise SchemaError(
-                f"no file matches {listing.folder / listing.pattern}. Relative paths start at the config's folder."
+                f"no file matches {self.folder / self.pattern}. Relative paths start at the config's folder."
             )
-        files = [file for file in listing.files if file.size]
+        files = [file for file in self.files if file.size]
         if not files:
-            raise SchemaError(f"{listing.files[0].path} is empty. Export it again.")
-        if listing.pattern.lower().endswith(".parquet"):
-            paths = ", ".join(file.sql for file in files)
-            query = f"SELECT * FROM read_parquet([{paths}], union_by_name = true)"
-            return cls(query, _missing_somewhere({file: _parquet_columns(file) for file in files}))
+            raise SchemaError(f"{self.files[0].path} is empty. Export it again.")
+        if self.pattern.lower().endswith(".parquet"):
+            query = f"SELECT * FROM read_parquet([{', '.join(file.sql for file in files)}], union_by_name = true)"
+            return Selection(query, _missing_somewhere({file: _parquet_columns(file) for file in files}), notes={})
         sheets = [read_csv(file) for file in files]
-        query, faults = select_from_csv(sheets, as_written)
-        return cls(query, faults | _missing_somewhere({sheet.file: sheet.columns for sheet in sheets}))
+        selection = select_from_csv(sheets, as_written)
+        missing = _missing_somewhere({sheet.file: sheet.columns for sheet in sheets})
+        return replace(selection, faults={**selection.faults, **missing})
 
 
 def _matching(folder: Path, pattern: str) -> tuple[File, ...]:

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 import sqlalchemy as sa
 
 from monitor.source.ids import Match
-from monitor.source.relation import Relation
+from monitor.source.indexes import create_index
 from monitor.source.schema import NO_DECISION, NO_THRESHOLD, Schema
 from monitor.source.sql import Sql, Template
 from monitor.source.survey import examples, unreadable_times
-from monitor.source.values import UNKNOWN, Column
+from monitor.source.values import UNKNOWN
 from monitor.times import Span
 
 _SAMPLE_ROWS = 200_000
@@ -64,7 +64,7 @@ def missing_indexes(schema: Schema) -> Iterator[str]:
         if time and time.probe() is None:
             yield f"-- {time.column.name} is text, which no index can search by time. Store it as a timestamp."
         elif time and not time.indexed:
-            yield from _create_index(relation, time.column)
+            yield from create_index(relation, [time.column])
     if schema.model.labels:
         ours, theirs = schema.ids.columns
         if schema.ids.match is not Match.STORED:
@@ -72,13 +72,4 @@ def missing_indexes(schema: Schema) -> Iterator[str]:
             return
         for relation, column in ((schema.predictions, ours), (schema.labels, theirs)):
             if not relation.finds(column):
-                yield from _create_index(relation, column)
-
-
-def _create_index(relation: Relation, column: Column) -> list[str]:
-    database, table = relation.database, relation.settings.table
-    schema, _, name = (table or "").rpartition(".")
-    if not table or name in database.run(lambda connection: sa.inspect(connection).get_view_names(schema or None)):
-        return [f"-- Index the column that {table or 'the query'} gives as {column.name}."]
-    names = database.table_as_sql(relation.table()), database.engine.dialect.identifier_preparer.quote(column.name)
-    return database.run(lambda connection: database.connector.create_index(connection, *names))
+                yield from create_index(relation, [column])

@@ -13,7 +13,8 @@ from monitor.config.model import Relation as RelationSettings
 from monitor.errors import SchemaError, SourceError, SourceRefusal
 from monitor.source.database import Database
 from monitor.source.dialects.base import NUMERIC, TEMPORAL, Kind
-from monitor.source.files import FileListing, FileTable, names_files
+from monitor.source.file import Selection
+from monitor.source.files import FileListing, names_files
 from monitor.source.sql import Sql, Template, verbatim
 from monitor.source.time_numbers import Digits
 from monitor.source.timestamps import Probe, TimeColumn
@@ -30,9 +31,10 @@ class Relation:
         self.problems: list[str] = []
         self._query = settings.query
         self._faults: Mapping[str, str] = {}
+        self._notes: Mapping[str, str] = {}
         if settings.table and names_files(settings.table):
             files = self._open_files(settings.table)
-            self._query, self._faults = files.query, files.faults
+            self._query, self._faults, self._notes = files.query, files.faults, files.notes
         try:
             self.kinds = database.describe(self._clause([]))
         except SourceRefusal as error:
@@ -44,12 +46,12 @@ class Relation:
         if settings.where:
             self.try_out(verbatim(settings.where), "where")
 
-    def _open_files(self, pattern: str) -> FileTable:
+    def _open_files(self, pattern: str) -> Selection:
         model = self.settings if isinstance(self.settings, Model) else None
         categories = [*model.segments, *(name for entry in model.threshold for name in entry.when)] if model else []
         try:
             listing = FileListing.of(pattern, self.database.connector.url)
-            files = FileTable.of(listing, as_written=categories)
+            files = listing.select(as_written=categories)
         except SchemaError as error:
             raise SchemaError(f"{self.place('table')}: {error}") from None
         self.database.listings[pattern] = listing
@@ -146,11 +148,11 @@ class Relation:
         return None
 
     def try_out(self, condition: Sql, *key: str) -> None:
-        for name, fault in self._faults.items():
-            if re.search(rf"(?<!\w){re.escape(name)}(?!\w)", str(condition), re.IGNORECASE):
-                self.problems.append(f"{self.place(*key)}: {fault}")
-        if error := self.refusal_of(self.select(sa.literal_column("1")).where(condition).limit(0)):
-            self.problems.append(f"{self.place(*key)}: the database refuses this SQL. Correct it: {error}")
+        if faults := _mentioned(self._faults, condition):
+            self.problems += [f"{self.place(*key)}: {fault}" for fault in faults]
+        elif error := self.refusal_of(self.select(sa.literal_column("1")).where(condition).limit(0)):
+            cause = " ".join(["the database refuses this SQL.", *_mentioned(self._notes, condition)])
+            self.problems.append(f"{self.place(*key)}: {cause} Correct it: {error}")
 
     def select(self, *columns: Any) -> sa.Select[Any]:
         return sa.select(*columns).select_from(self.clause).where(*self._filter)
@@ -160,6 +162,12 @@ class Relation:
         if table is None:
             return self.select(*columns).where(condition)
         return sa.select(*columns).select_from(table.join(self.clause, condition)).where(*self._filter)
+
+
+def _mentioned(by_column: Mapping[str, str], condition: Sql) -> list[str]:
+    """The entries of the columns that the condition names."""
+    sql = str(condition).lower() if by_column else ""
+    return [text for name, text in by_column.items() if re.search(rf"(?<!\w){re.escape(name)}(?!\w)", sql)]
 
 
 def table_names(database: Database, schema: str | None = None) -> list[str]:

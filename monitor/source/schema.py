@@ -14,6 +14,7 @@ from monitor.scoring.counts import POSITIVE_CLASS
 from monitor.source.database import Database
 from monitor.source.dialects.base import Kind
 from monitor.source.ids import IdJoin
+from monitor.source.nested import refuse_nested_scores
 from monitor.source.relation import Relation
 from monitor.source.sql import Sql, Template, case, verbatim
 from monitor.source.values import FIRST_CLASS, LARGEST, Column
@@ -91,6 +92,7 @@ class Schema:
                 require(name, "threshold", index, "when", name)
         for name, condition in model.rules.items():
             self.predictions.try_out(verbatim(condition), "rules", name)
+        refuse_nested_scores(self.predictions, model)
         if problems := sorted({*self.predictions.problems, *self.labels.problems}):
             raise SchemaError("\n".join(problems))
 

@@ -44,6 +44,14 @@ def numbers(values: Any) -> str:
     return ", ".join(map(_number, values))
 
 
+def literal(text: str) -> str:
+    return "'" + text.replace("'", "''") + "'"
+
+
+def identifier(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
 def verbatim(text: str) -> Sql:
     """SQL from the config. The line break ends a trailing comment."""
     return sa.literal_column(f"({text}\n)")

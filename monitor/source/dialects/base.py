@@ -1,5 +1,6 @@
 """Standard SQL. An engine overrides what it spells differently."""
 
+import json
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 from enum import Enum, auto
@@ -7,7 +8,7 @@ from typing import Any, ClassVar
 
 import sqlalchemy as sa
 
-from monitor.source.sql import Sql, Template, case, constant, numbers
+from monitor.source.sql import Sql, Template, case, constant, literal, numbers
 from monitor.source.zones import offset_changes
 
 
@@ -82,6 +83,10 @@ class Dialect:
     """A time rounded down to the minute, if that is faster than `epoch`."""
     date = "strptime({0}, '%Y%m%d')"
     """From text of the form 20260301."""
+    json_value = "json_extract_string({0}, {1})"
+    """From JSON text and a path."""
+    subscript = "{0}[{1}]"
+    """From an array and a position that counts from 1, or from a map and a key."""
     moments: ClassVar[dict[Kind, str]] = {
         Kind.DATE: "DATE '{:%Y-%m-%d}'",
         Kind.LOCAL_TIME: "TIMESTAMP '{:%Y-%m-%d %H:%M:%S.%f}'",
@@ -118,6 +123,15 @@ class Dialect:
         text = Template("nullif({0}, '')", Template(self.trim, text))
         whole = case([(Template("{0} LIKE '%.%'", text), Template(self.strip_pattern, text, "[.]?0*$"))], text)
         return Template(self.strip_pattern, whole, "^0+")
+
+    def item(self, column: str, item: int | str) -> str:
+        """SQL for a user to copy, which takes a key, or a position that counts from 0, out of an array or a map."""
+        return self.subscript.format(column, item + 1 if isinstance(item, int) else literal(item))
+
+    def json_item(self, column: str, item: int | str) -> str:
+        """The same out of JSON text."""
+        path = f"$[{item}]" if isinstance(item, int) else f"$.{item if item.isidentifier() else json.dumps(item)}"
+        return self.json_value.format(column, literal(path))
 
     def to_utc(self, local: Sql, zone: str) -> Sql:
         """From seconds on a zone's clock. An hour that occurs twice is read as its first occurrence."""

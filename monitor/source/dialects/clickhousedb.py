@@ -10,7 +10,7 @@ from urllib3 import Timeout
 from monitor.errors import SchemaError
 from monitor.source.dialects.base import Dialect, Kind
 from monitor.source.dialects.connector import LOCK_WAIT_SECONDS, Connector, Failure
-from monitor.source.sql import Sql, Template, numbers
+from monitor.source.sql import Sql, Template, literal, numbers
 
 OLDEST_VERSION = "24.12"  # It brought indexOfAssumeSorted.
 
@@ -58,6 +58,13 @@ class ClickHouse(Dialect):
     def among_results(self, value: Sql, statement: sa.Select[Any]) -> Sql:
         """Without GLOBAL, each shard of a Distributed table would have to ask all the others, which is refused."""
         return value.op("GLOBAL IN", is_comparison=True)(statement.scalar_subquery())
+
+    def item(self, column: str, item: int | str) -> str:
+        """A subscript would give 0 for an item that is missing."""
+        return self.json_item(f"toJSONString({column})", item)
+
+    def json_item(self, column: str, item: int | str) -> str:
+        return f"JSONExtract({column}, {item + 1 if isinstance(item, int) else literal(item)}, 'Nullable(Float64)')"
 
     def bin(self, score: Sql, edges: list[float]) -> Sql:
         name = f"m_edges_{abs(hash(tuple(edges)))}"  # Written once, since a statement may be limited to 256 KiB.

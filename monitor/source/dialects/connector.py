@@ -3,8 +3,9 @@
 import re
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
+from dataclasses import dataclass
 from enum import Enum, auto
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import sqlalchemy as sa
 
@@ -39,6 +40,25 @@ class Failure(Enum):
     DENIED = auto()
     REFUSED = auto()
     """For any other reason, such as a name that doesn't exist."""
+
+
+class StoredColumn(NamedTuple):
+    """Both names are SQL."""
+
+    table: str
+    name: str
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where a column of a table, a view or a query comes from."""
+
+    columns: tuple[StoredColumn, ...] = ()
+    """Those on which an index would serve it. A UNION has several."""
+    tables: tuple[str, ...] = ()
+    """All that are read."""
+    foreign_tables: tuple[str, ...] = ()
+    """Those that hold it in another database."""
 
 
 class Connector:
@@ -84,6 +104,8 @@ class Connector:
     def kind(self, column: Sequence[Any]) -> Kind:
         """From a column's name and type, as in a cursor's description."""
         name = re.sub(r"(nullable|lowcardinality)\(", "", str(column[1]).lower())
+        if name.endswith("]"):  # DuckDB's DOUBLE[] is a list.
+            return Kind.OTHER
         return next((kind for kind, pattern in _TYPE_NAMES.items() if re.match(pattern, name)), Kind.OTHER)
 
     def columns(self, connection: sa.Connection, table: str) -> dict[str, bool]:
@@ -98,10 +120,16 @@ class Connector:
         """Whether an index can serve the condition that holds this constant."""
         return False
 
-    def create_index(self, connection: sa.Connection, table: str, column: str) -> list[str]:
-        """The statements that index a column. Both names are SQL."""
-        name = re.sub(r"\W+", "_", f"{table.rpartition('.')[2]}_{column}_idx".lower()).strip("_")[-60:]
-        return [f"CREATE INDEX {self.engine.dialect.identifier_preparer.quote(name)} ON {table} ({column});"]
+    def origin(self, connection: sa.Connection, statement: str) -> Origin:
+        """Of the statement's only column, `m_traced`."""
+        return Origin()
+
+    def create_index(self, connection: sa.Connection, table: str, columns: Sequence[str]) -> list[str]:
+        """The statements that make one index. The names are SQL."""
+        name = "_".join(re.findall(r"\w+", f"{table.rpartition('.')[2]} {' '.join(columns)} idx".lower()))[-60:]
+        return [
+            f"CREATE INDEX {self.engine.dialect.identifier_preparer.quote(name)} ON {table} ({', '.join(columns)});"
+        ]
 
     def warnings(self) -> list[str]:
         """What `monitor check` should say about this set-up."""

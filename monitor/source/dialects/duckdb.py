@@ -1,4 +1,4 @@
-"""DuckDB: a database file, or `duckdb://` with a query over Parquet files.
+"""DuckDB: a database file, or `duckdb://` for Parquet and CSV files.
 
 A process that has a DuckDB file open, even to read, makes every other's attempt to open it for writing fail at once.
 So we read a private copy, unless nobody may write the file.

@@ -8,8 +8,9 @@ from pymysql.constants import CR, ER
 from pymysql.constants import FIELD_TYPE as TYPE
 
 from monitor.source.dialects.base import Dialect, Kind
-from monitor.source.dialects.connector import LOCK_WAIT_SECONDS, Connector, Failure
+from monitor.source.dialects.connector import LOCK_WAIT_SECONDS, Connector, Failure, Origin
 from monitor.source.dialects.mysql_options import driver_options
+from monitor.source.dialects.mysql_origin import find_origin
 from monitor.source.sql import Sql, Template, numbers
 
 _KINDS = {
@@ -72,6 +73,7 @@ class MySQL(Dialect):
     matches = "{0} REGEXP {1}"
     epoch = "timestampdiff(MICROSECOND, '1970-01-01', {0}) / 1e6"
     is_real_day = "(dayofmonth({0}) BETWEEN 1 AND dayofmonth(last_day({0}))) IS TRUE"
+    json_value = "json_value({0}, {1})"
     date = "CAST({0} AS DATETIME)"
 
     def bin(self, score: Sql, edges: list[float]) -> Sql:
@@ -119,6 +121,9 @@ class MySQLConnector(Connector):
     def seeks(self, connection: sa.Connection, statement: str, constant: str) -> bool:
         plan = connection.exec_driver_sql(f"EXPLAIN FORMAT=TRADITIONAL {statement}").mappings()
         return any(step["type"] in ("range", "ref", "const") or "const" in (step["Extra"] or "") for step in plan)
+
+    def origin(self, connection: sa.Connection, statement: str) -> Origin:
+        return find_origin(connection, statement, is_mariadb=_is_mariadb(connection.connection.driver_connection))
 
 
 def _is_mariadb(connection: Any) -> bool:

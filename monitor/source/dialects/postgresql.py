@@ -8,8 +8,9 @@ import psycopg.errors
 import sqlalchemy as sa
 
 from monitor.source.dialects.base import Dialect, Kind
-from monitor.source.dialects.connector import LOCK_WAIT_SECONDS, Connector, Failure
-from monitor.source.sql import Sql, Template, numbers
+from monitor.source.dialects.connector import LOCK_WAIT_SECONDS, Connector, Failure, Origin
+from monitor.source.dialects.postgresql_origin import find_origin
+from monitor.source.sql import Sql, Template, literal, numbers
 from monitor.watchdog import abort_postgresql
 
 _KINDS = {
@@ -84,6 +85,12 @@ class PostgreSQL(Dialect):
         arrays: list[Sql] = [sa.literal_column(f"CAST('{{{bounds}}}' AS {array})") for bounds in (lows, highs)]
         return sa.func.unnest(*arrays).table_valued("m_low", "m_high").render_derived("m_ranges")
 
+    def item(self, column: str, item: int | str) -> str:
+        return f"to_jsonb({column}) ->> {item if isinstance(item, int) else literal(item)}"  # Arrays and JSON alike.
+
+    def json_item(self, column: str, item: int | str) -> str:
+        return f"CAST({column} AS jsonb) ->> {item if isinstance(item, int) else literal(item)}"
+
     def bin(self, score: Sql, edges: list[float]) -> Sql:
         # Written out, because a bound array would be parsed again for every row.
         return Template(f"width_bucket({{0}}, CAST('{{{{{numbers(edges)}}}}}' AS double precision[]))", score)
@@ -126,13 +133,17 @@ class PostgreSQLConnector(Connector):
         uses = {found[1] for line in plan if (found := re.match(r" *(Index Cond|Filter):", line)) and constant in line}
         return uses == {"Index Cond"}
 
-    def create_index(self, connection: sa.Connection, table: str, column: str) -> list[str]:
+    def origin(self, connection: sa.Connection, statement: str) -> Origin:
+        return find_origin(connection, statement)
+
+    def create_index(self, connection: sa.Connection, table: str, columns: Sequence[str]) -> list[str]:
         """A partitioned table takes no CONCURRENTLY, but adopts the indexes that its partitions already have."""
+        listed = ", ".join(columns)
         tree = connection.execute(_PARTITIONS, {"table": table}).all()
         if all(is_leaf for _, is_leaf in tree):
-            return [f"CREATE INDEX CONCURRENTLY ON {table} ({column});"]
-        partitions = [f"CREATE INDEX CONCURRENTLY ON {name} ({column});" for name, is_leaf in tree if is_leaf]
-        return [*partitions, f"CREATE INDEX ON {table} ({column});"]
+            return [f"CREATE INDEX CONCURRENTLY ON {table} ({listed});"]
+        partitions = [f"CREATE INDEX CONCURRENTLY ON {name} ({listed});" for name, is_leaf in tree if is_leaf]
+        return [*partitions, f"CREATE INDEX ON {table} ({listed});"]
 
 
 CONNECTOR = PostgreSQLConnector

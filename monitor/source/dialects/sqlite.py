@@ -14,8 +14,9 @@ from typing import Any
 import sqlalchemy as sa
 
 from monitor.source.dialects.base import Dialect, Kind
-from monitor.source.dialects.connector import Connector, Failure
+from monitor.source.dialects.connector import Connector, Failure, Origin
 from monitor.source.dialects.sqlite_file import LONGEST_COPY_HOLD, USE_WAL, SQLiteFile
+from monitor.source.dialects.sqlite_origin import find_origin
 from monitor.source.dialects.sqlite_times import SQLiteTimeColumn
 from monitor.source.sql import Sql, Template, numbers
 
@@ -30,6 +31,7 @@ class SQLite(Dialect):
     most_ranges = 900
     text = "CAST({0} AS TEXT) COLLATE BINARY"
     greatest = "max"
+    json_value = "json_extract({0}, {1})"
     double = "CAST({0} AS REAL)"
     integer = floor = "CAST({0} AS INTEGER)"  # Only ever applied to times, which are positive.
 
@@ -92,6 +94,9 @@ class SQLiteConnector(Connector):
     def seeks(self, connection: sa.Connection, statement: str, constant: str) -> bool:
         steps = [step.detail for step in connection.exec_driver_sql(f"EXPLAIN QUERY PLAN {statement}")]
         return any(step.startswith("SEARCH") for step in steps) and not any(step.startswith("SCAN") for step in steps)
+
+    def origin(self, connection: sa.Connection, statement: str) -> Origin:
+        return find_origin(connection, statement)
 
     def warnings(self) -> list[str]:
         if self._file.uses_wal:

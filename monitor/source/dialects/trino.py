@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from monitor.errors import ConfigError
 from monitor.source.dialects.base import Dialect, Kind
 from monitor.source.dialects.connector import Connector, Failure
-from monitor.source.sql import Sql, Template, numbers
+from monitor.source.sql import Sql, Template, literal, numbers
 
 _FAILURES = {"EXCEEDED_TIME_LIMIT": Failure.TIMEOUT, "PERMISSION_DENIED": Failure.DENIED}
 _CREDENTIALS = {"access_token", "cert", "externalAuthentication"}
@@ -26,6 +26,10 @@ class Trino(Dialect):
     matches = "regexp_like({0}, {1})"
     epoch = "to_unixtime(CAST({0} AS TIMESTAMP(6) WITH TIME ZONE))"
     date = "date_parse({0}, '%Y%m%d')"
+    subscript = "element_at({0}, {1})"
+
+    def json_item(self, column: str, item: int | str) -> str:
+        return f"json_extract_scalar({column}, {literal(f'$[{json.dumps(item)}]')})"
 
     def bin(self, score: Sql, edges: list[float]) -> Sql:
         # An ARRAY[...] literal holds 254 values at most.
