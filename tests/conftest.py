@@ -21,6 +21,10 @@ def pytest_runtest_makereport(item, call):
     return report
 
 
+def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: item.get_closest_marker("last") is not None)
+
+
 def _need(module, extra):
     if not find_spec(module):
         raise NotInstalled(f"{module} is not installed: pip install {extra}")

@@ -60,7 +60,7 @@ def _reshape(state: dict[str, Any], *, open_incident: str | None) -> dict[str, A
                 }
                 for axis, progress in books["progress"].items()
             },
-            "delays": books["delays"] and {"found": books["delays"], "at": read_at.get("delays")},
+            "side_reads": {"delays": books["delays"] and {"found": books["delays"], "at": read_at.get("delays")}},
             "newest_label": books["newest_label"],
         },
         "analyses": {"read_at": {what: at for what, at in read_at.items() if what not in ("survey", "delays")}},

@@ -107,7 +107,7 @@ def order_is_random(window: WindowScores) -> bool:
 
 def expected_coverage(window: WindowScores) -> Array:
     """[..., slice, side]: the share of rows that will have a label in the end."""
-    return np.asarray(np.fmax(window.guards.settled_coverage, window.counts.rows.coverage))
+    return np.asarray(np.fmax(window.guards.unsettled.settled_coverage, window.counts.rows.coverage))
 
 
 def with_benefit_of_doubt(counts: Counts, floor: Floor, *, coverage: Array) -> Counts:

@@ -136,6 +136,12 @@ def why_no_verdict(window: WindowScores, floor: Floor, index: int, obstacle: Obs
             return "Its curve could not be computed. Check that the model has a score column, and see the log."
         case Obstacle.UNDEFINED:
             return "The rows that it rests on all weigh 0."
+        case Obstacle.YOUNG_TABLE:
+            age = format_age(float(window.lookback.table_depths.item()) * MINUTE)
+            return (
+                f"The table's rows go back only {age}, so the rate reads too low. If older rows are deleted, give the "
+                "floor a shorter `window`."
+            )
         case Obstacle.TOO_FEW_ROWS:
             support = window.score(floor.metric, intervals=False).support[index]
             return (

@@ -44,11 +44,14 @@ class Verdicts(NamedTuple):
 def obstacles(window: WindowScores, floor: Floor, scores: Scores) -> Array:
     """What keeps each slice from having a verdict. The first that applies is given."""
     conditions = {
-        Obstacle.ONE_SIDED_LABELS: window.guards.hidden(floor.metric),
+        Obstacle.UNUSABLE_LABELS: window.guards.hidden(floor.metric),
         Obstacle.PROVISIONAL: window.guards.provisional(floor.metric),
         Obstacle.TOO_FEW_ROWS: scores.support < floor.fewest_rows,
         Obstacle.NO_CURVE if floor.definition.is_area else Obstacle.UNDEFINED: np.isnan(scores.value),
     }
+    if floor.definition.per_day:  # Rows that the table lacks could only raise it.
+        could_change = breaches(floor, scores.value) != floor.is_ceiling
+        conditions[Obstacle.YOUNG_TABLE] = could_change & (window.lookback.table_depths < window.minutes)
     return np.select(list(conditions.values()), list(conditions), Obstacle.NONE)
 
 

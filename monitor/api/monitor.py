@@ -100,6 +100,10 @@ class Monitor:
         min_recall: float | None = None,
         max_flagged_per_day: float | None = None,
         max_false_alarms_per_day: float | None = None,
+        min_precision_by_amount: float | None = None,
+        min_recall_by_amount: float | None = None,
+        max_missed_amount_per_day: float | None = None,
+        max_false_alarm_amount_per_day: float | None = None,
     ) -> pd.DataFrame:
         """A row for each of some thresholds, highest first. One is marked `advised`, and one `deployed`."""
         goal = tune.goal_of(
@@ -111,6 +115,12 @@ class Monitor:
             min_recall=_read("min_recall", min_recall, arguments.share),
             max_flagged_per_day=_read("max_flagged_per_day", max_flagged_per_day, arguments.amount),
             max_false_alarms_per_day=_read("max_false_alarms_per_day", max_false_alarms_per_day, arguments.amount),
+            min_precision_by_amount=_read("min_precision_by_amount", min_precision_by_amount, arguments.share),
+            min_recall_by_amount=_read("min_recall_by_amount", min_recall_by_amount, arguments.share),
+            max_missed_amount_per_day=_read("max_missed_amount_per_day", max_missed_amount_per_day, arguments.amount),
+            max_false_alarm_amount_per_day=_read(
+                "max_false_alarm_amount_per_day", max_false_alarm_amount_per_day, arguments.amount
+            ),
         )
         chosen = self._model(model)
         advice = tune.tune(chosen, goal, window=_read("window", window, arguments.window), now=_now(now))

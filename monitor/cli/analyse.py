@@ -37,6 +37,10 @@ log = logging.getLogger(__name__)
 @click.option("--min-recall", type=arguments.share, metavar="SHARE")
 @click.option("--max-flagged-per-day", type=arguments.amount, metavar="N")
 @click.option("--max-false-alarms-per-day", type=arguments.amount, metavar="N")
+@click.option("--min-precision-by-amount", type=arguments.share, metavar="SHARE")
+@click.option("--min-recall-by-amount", type=arguments.share, metavar="SHARE")
+@click.option("--max-missed-amount-per-day", type=arguments.amount, metavar="N")
+@click.option("--max-false-alarm-amount-per-day", type=arguments.amount, metavar="N")
 @options.as_json
 def tune(
     model: str,

@@ -13,26 +13,18 @@ from typing import TYPE_CHECKING, NoReturn
 import click
 
 from monitor.cli import options, views
-from monitor.cli.output import backfill_bars, heading, print_json, say, table
+from monitor.cli.output import backfill_bars, fail_with, heading, print_json, say
 from monitor.errors import DeliveryError, MonitorError
 from monitor.results.documents import status_document
-from monitor.results.windows import NoticeKind
 
 if TYPE_CHECKING:
     from monitor.daemon import Daemon
-    from monitor.tasks.check import Diagnosis
 
 
 def _leave() -> NoReturn:
     """Python would wait for a thread that is still connecting to a dead host. All that matters is committed."""
     sys.stdout.flush()
     os._exit(0)
-
-
-def _fail_with(errors: list[MonitorError]) -> None:
-    if errors:
-        click.echo("\n".join(dict.fromkeys(map(str, errors))), err=True)
-        sys.exit(max(error.exit_status for error in errors))
 
 
 @click.command()
@@ -61,7 +53,7 @@ def run(path: Path, once: bool, now: datetime | None, as_json: bool, take_over: 
         print_json(status_document(reports))
     else:
         views.show_status({name: report for name, report in reports.items() if not report.status.error})
-    _fail_with(errors)
+    fail_with(errors)
 
 
 @click.command()
@@ -129,72 +121,6 @@ def init(url: str, path: Path, table: str | None, threshold: float | None) -> No
 
 @click.command()
 @options.common
-@options.now
-def check(path: Path, now: datetime | None) -> None:
-    """Check the config, and show how the data is read. Stores nothing."""
-    from monitor.config.load import load
-    from monitor.store.database import Store
-    from monitor.tasks.check import diagnose
-
-    settings, errors, is_clean = load(path), [], True
-    try:
-        Store(settings.store).check()
-    except MonitorError as error:
-        errors.append(error)
-    for name, model in settings.models.items():
-        try:
-            _show_diagnosis(name, found := diagnose(model, now or datetime.now(UTC)))
-            is_clean &= found.is_clean
-        except MonitorError as error:
-            errors.append(error)
-    _fail_with(errors)
-    if is_clean:
-        say(f"{path} is ready to run.", colour="green")
-    else:
-        say(f"{path} can run, but see the notes above.", colour="yellow")
-
-
-def _show_diagnosis(name: str, found: "Diagnosis") -> None:
-    def shown(value: str | None) -> str:
-        return "NULL" if value is None else repr(value[:40])
-
-    heading(f"{name}: {found.source}")
-    span = " to ".join(f"{moment:%Y-%m-%d %H:%M}" for moment in found.time_range or ())
-    say(f"Predictions run from {span} UTC." if span else "There are no predictions yet.", indented=True)
-    if not found.has_labeled_at:
-        say(
-            "There is no labeled_at column, so every cycle recounts the whole lookback.", colour="yellow", indented=True
-        )
-    say()
-    table(
-        ["label value", "read as", "rows in a sample"],
-        ([shown(value), meaning, f"{count:,}"] for value, meaning, count in found.label_values),
-        left=2,
-    )
-    bad = (
-        [f"no usable {lacking}", column, ", ".join(map(shown, examples)), f"{count:,}"]
-        for lacking, count, column, examples in found.bad_rows
-    )
-    table(["bad rows", "column", "examples", "rows"], bad, left=3)
-    table(
-        ["label delay, rounded up", "labels", "half within", "95% within"],
-        ([outcome, f"{count:,}", *times] for outcome, count, *times in found.delays),
-    )
-    # The advice rests on more rows than a window's own, so it takes that one's place.
-    views.show_windows(found.windows, without_remedy=[NoticeKind.UNSETTLED_LABELS] if found.advice else [])
-    for warning in found.warnings:
-        say(warning, colour="yellow", indented=True)
-        say()
-    if found.advice:
-        say(f"{found.advice.reason} Set `{found.advice.key}: {found.advice.value}`.", colour="yellow", indented=True)
-        say()
-    if found.indexes:
-        say("Each cycle scans the table, for want of these indexes:", colour="yellow", indented=True)
-        click.echo("".join(f"    {statement}\n" for statement in found.indexes))
-
-
-@click.command()
-@options.common
 def notify_test(path: Path) -> None:
     """Send a test notification to each receiver."""
     from monitor.config.load import load
@@ -212,4 +138,4 @@ def notify_test(path: Path) -> None:
             say(f"{receiver.name}: delivered")
         except DeliveryError as error:
             errors.append(MonitorError(f"{receiver.name}: {error}"))
-    _fail_with(errors)
+    fail_with(errors)

@@ -11,6 +11,7 @@ from typing import Any
 
 import click
 
+from monitor.errors import MonitorError
 from monitor.text import printable
 
 _INDENT = "  "
@@ -19,6 +20,12 @@ _WIDEST_PROSE = 120
 
 def print_json(document: Any) -> None:
     click.echo(json.dumps(document, indent=2 if sys.stdout.isatty() else None, allow_nan=False))
+
+
+def fail_with(errors: Sequence[MonitorError]) -> None:
+    if errors:
+        click.echo("\n".join(dict.fromkeys(map(str, errors))), err=True)
+        sys.exit(max(error.exit_status for error in errors))
 
 
 def heading(text: str) -> None:

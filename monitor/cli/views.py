@@ -1,18 +1,17 @@
 """Results as tables and sentences."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from monitor.cli.output import heading, say, table
 from monitor.results.alerts import Alert, Severity, worst_first
 from monitor.results.ranking import Ranked, ranking
 from monitor.results.status import Evaluation, ModelReport
-from monitor.results.windows import NoticeKind, RuleSet, SliceResult, WindowResult
+from monitor.results.windows import RuleSet, SliceResult, WindowResult
 from monitor.text import format_count, format_value
 from monitor.times import minute_of, readable_time
 
 _LISTED = 12
 _COLOURS = {Severity.CRITICAL: "red", Severity.WARNING: "yellow"}
-_WITHOUT_REMEDY = {NoticeKind.UNSETTLED_LABELS: "Provisional: many labels are still to come."}
 
 
 def results_table(titles: list[str], named: Iterable[tuple[list[str], SliceResult]]) -> None:
@@ -38,13 +37,12 @@ def results_table(titles: list[str], named: Iterable[tuple[list[str], SliceResul
     table(headers, ([*names, *cells(result)] for names, result in named), left=len(titles))
 
 
-def show_windows(windows: Mapping[str, WindowResult], *, without_remedy: Collection[NoticeKind] = ()) -> None:
+def show_windows(windows: Mapping[str, WindowResult]) -> None:
     results_table(["window"], (([name], window.whole_model) for name, window in windows.items()))
     windows_by_text: dict[str, list[str]] = {}
     for name, window in windows.items():
         for notice in window.whole_model.notices:
-            text = _WITHOUT_REMEDY[notice.kind] if notice.kind in without_remedy else notice.text
-            windows_by_text.setdefault(text, []).append(f"{name}*" if window.whole_model.provisional else name)
+            windows_by_text.setdefault(notice.text, []).append(f"{name}*" if window.whole_model.provisional else name)
     for text, names in windows_by_text.items():
         say(f"{', '.join(names)}: {text}", colour="yellow", indented=True)
     if windows_by_text:

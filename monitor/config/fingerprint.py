@@ -31,7 +31,10 @@ def _place(model: Model) -> tuple[Any, ...]:
 
 def _definition(model: Model) -> dict[str, Any]:
     """The order of classes and rules matters, and that of the keys does not."""
-    return dict(sorted(model.model_dump(exclude=_LEAVE_COUNTS_ALONE, exclude_defaults=True).items()))
+    keys = model.model_dump(exclude=_LEAVE_COUNTS_ALONE, exclude_defaults=True)
+    if len(model.labels) == 1:  # As the digests from before there could be several have it.
+        (keys["labels"],) = keys["labels"]
+    return dict(sorted(keys.items()))
 
 
 def _digest(text: str) -> str:
@@ -72,6 +75,6 @@ def _fingerprint_of_format_0001(model: Model) -> str:
     keys = _MODEL_0001 | _definition(model)
     keys["columns"] = _COLUMNS_0001 | keys["columns"]
     keys["threshold"] = tuple(_THRESHOLD_0001 | entry for entry in keys["threshold"])
-    if labels := keys["labels"]:
+    if isinstance(labels := keys["labels"], dict):
         keys["labels"] = _RELATION_0001 | labels | {"columns": _LABEL_COLUMNS_0001 | labels.get("columns", {})}
     return _digest(repr((_place(model), keys)))

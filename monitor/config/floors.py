@@ -105,8 +105,11 @@ class Floor(Section):
                 yield (key,), f"{name!r} is not in `{among}`. {suggest(name, model[among])}"
         if "betas" in model and "classes" in model:
             betas, averaged = model["betas"], bool(model["classes"]) and not self.class_
-            known = [*(overall_metrics(betas) if averaged else class_metrics(betas))]
+            has_amounts = "columns" not in model or bool(model["columns"].amount)
+            known = [*(overall_metrics(betas) if averaged else class_metrics(betas, with_amounts=has_amounts))]
             known += [] if self.rule else AREAS
-            if self.metric not in known:
+            if not has_amounts and self.metric in DECLARED and DECLARED[self.metric].by_amount:
+                yield ("metric",), f"{self.metric} needs each row's amount. Name its column in `columns.amount`."
+            elif self.metric not in known:
                 hint = " Or name a `class`." if averaged else " F-scores besides f1 must be listed in `betas`."
                 yield ("metric",), f"{self.metric!r} is not a metric here. {suggest(self.metric, known)}{hint}"

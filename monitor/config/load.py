@@ -9,7 +9,8 @@ from pydantic_core import ErrorDetails
 from monitor.config.document import Document, KeyPath
 from monitor.config.fields import Problem, Section
 from monitor.config.floors import Floor
-from monitor.config.model import Columns, LabelColumns, Labels, Model, Threshold
+from monitor.config.model import Model, Threshold
+from monitor.config.relations import Columns, LabelColumns, Labels
 from monitor.config.settings import Auth, Receiver, Settings, Tls
 from monitor.config.urls import FILES_SOURCE, source_url
 from monitor.errors import ConfigError

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 from functools import cached_property
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal
 
 from pydantic import (
     AfterValidator,
@@ -12,7 +12,6 @@ from pydantic import (
     PrivateAttr,
     ValidationInfo,
     field_validator,
-    model_validator,
 )
 from sqlalchemy import URL
 
@@ -35,55 +34,22 @@ from monitor.config.fields import (
     refuse,
 )
 from monitor.config.floors import Floor
+from monitor.config.relations import FALSE, TRUE, Columns, Labels, Relation, given_with, named_twice
 from monitor.scoring.catalog import AREAS
 from monitor.scoring.counts import Layout
 from monitor.scoring.intervals import clopper_pearson, wilson
 from monitor.scoring.lookback import ScoringOptions
+from monitor.text import suggest
 from monitor.times import DAY_MINUTES, MINUTE, Span, format_duration, minute_of, parse_duration
 
 MAX_SERIES = 200_000
 MAX_CELLS = 500_000
 MAX_LOOKBACK = timedelta(days=3660)
-TRUE = ("1", "1.0", "true", "t", "yes", "y")
-FALSE = ("0", "0.0", "false", "f", "no", "n")
 
 _SERIES_PER_RESULT = 25
 
 Axis = Literal["prediction", "label"]
 """The time by which rows are put in windows."""
-
-
-class LabelColumns(Section):
-    id: Name = "id"
-    label: Name = "label"
-    labeled_at: Name = "labeled_at"
-
-
-class Columns(LabelColumns):
-    predicted_at: Name = "predicted_at"
-    score: Name = "score"
-    decision: Name | None = None
-    threshold: Name | None = None
-    weight: Name | None = None
-
-
-class Relation(Section):
-    table: Name | None = None
-    query: Sql | None = None
-    where: Sql | None = None
-
-    def _problems(self) -> Iterator[Problem]:
-        if bool(self.table) == bool(self.query):
-            yield (), "give either `table` (a table or view) or `query` (a SELECT)."
-
-    @model_validator(mode="after")
-    def _check(self) -> Self:
-        refuse(self._problems())
-        return self
-
-
-class Labels(Relation):
-    columns: LabelColumns = LabelColumns()
 
 
 class Threshold(Section):
@@ -123,7 +89,11 @@ class Model(Relation):
     connections: Connections = DEFAULT_CONNECTIONS
     columns: Columns = Columns()
     threshold: Annotated[tuple[Threshold, ...], BeforeValidator(_schedule), Field(max_length=500)] = ()
-    labels: Labels | None = None
+    scores: Literal["high_is_positive", "low_is_positive", "confidence"] = "high_is_positive"
+    flagged: Names = ()
+    unflagged: Names = Field((), validate_default=True)
+    repeats: Literal["all", "first", "last"] | None = None
+    labels: Annotated[tuple[Labels, ...], OneOrMore, Field(max_length=10)] = ()
     positive: Names = ()
     negative: Names = Field((), validate_default=True)
     timezone: Zone = "UTC"
@@ -132,7 +102,7 @@ class Model(Relation):
     maturity: Duration = timedelta(0)
     assume_negative_after: Period | None = None
     assume_negative_for: Literal["all", "unflagged"] = "all"
-    partial_labels: Literal["guard", "trust"] = "guard"
+    partial_labels: Literal["guard", "trust", "sampled"] = "guard"
     lookback: Period | None = None
     overlap: Duration = timedelta(minutes=5)
     audit: Period = timedelta(hours=6)
@@ -210,7 +180,12 @@ class Model(Relation):
 
     @cached_property
     def layout(self) -> Layout:
-        return Layout(classes=len(self.classes) or 2, weighted=bool(self.columns.weight), multiclass=bool(self.classes))
+        return Layout(
+            classes=len(self.classes) or 2,
+            weighted=bool(self.columns.weight),
+            multiclass=bool(self.classes),
+            has_amounts=bool(self.columns.amount),
+        )
 
     @cached_property
     def scoring(self) -> ScoringOptions:
@@ -218,7 +193,9 @@ class Model(Relation):
             layout=self.layout,
             betas=self.betas,
             rules=len(self.rules),
-            guarded=self.partial_labels == "guard",
+            guarded=self.partial_labels != "trust",
+            sampled=self.partial_labels == "sampled",
+            assumes_negatives=self.assume_negative_after is not None,
             by_label=self.window_by == "label",
             assumes_unflagged=self.assume_negative_for == "unflagged",
             intervals=wilson if self.intervals == "wilson" else clopper_pearson,
@@ -229,6 +206,23 @@ class Model(Relation):
     def spellings(self) -> list[tuple[str, ...]]:
         """For each class, the label values that mean it. A binary model's classes are negative, then positive."""
         return [(name,) for name in self.classes] or [self.negative or FALSE, self.positive or TRUE]
+
+    @property
+    def class_names(self) -> list[str]:
+        return list(self.classes) or ["negative", "positive"]
+
+    @property
+    def label_names(self) -> list[str]:
+        """Each source's own, or else its table's if no other reads that."""
+        given = [source.name or source.table for source in self.labels]
+        return [name if name and given.count(name) == 1 else f"labels[{place}]" for place, name in enumerate(given)]
+
+    def place_of_labels(self, position: int, *path: str | int) -> str:
+        return self.place("labels", position, *path) if len(self.labels) > 1 else self.place("labels", *path)
+
+    def oriented(self, score: float) -> float:
+        """From a score or a threshold to one that is higher for positives, or back."""
+        return 0 - score if self.scores == "low_is_positive" else score
 
     def threshold_at(self, moment: datetime) -> float | None:
         """The one threshold in force for every row, if there is such a number."""
@@ -251,21 +245,25 @@ class Model(Relation):
     @field_validator("negative")
     @classmethod
     def _given_together(cls, negative: tuple[str, ...], info: ValidationInfo) -> tuple[str, ...]:
-        if "positive" in info.data and bool(info.data["positive"]) != bool(negative):
-            raise ValueError("give `positive` and `negative` together.")
-        return negative
+        return given_with("positive", negative, info)
+
+    @field_validator("unflagged")
+    @classmethod
+    def _both_decisions(cls, unflagged: tuple[str, ...], info: ValidationInfo) -> tuple[str, ...]:
+        return given_with("flagged", unflagged, info)
 
     def _problems(self) -> Iterator[Problem]:
         yield from super()._problems()
         yield from self._multiclass_problems() if self.classes else self._binary_problems()
+        yield from self._decision_problems()
+        yield from self._label_problems()
         yield from self._time_problems()
         yield from self._size_problems()
         for key in ("windows", "segments", "betas"):
             if len(set(values := getattr(self, key))) < len(values):
                 yield (key,), "a value is listed twice. Keep one of the two."
-        folded = [name for names in self.spellings for name in {name.strip().lower() for name in names}]
-        if twice := sorted({name for name in folded if folded.count(name) > 1}):
-            yield ("classes" if self.classes else "negative",), f"{twice[0]!r} names two classes. Keep it in one."
+        if twice := named_twice(self.spellings):
+            yield ("classes" if self.classes else "negative",), f"{twice!r} names two classes. Keep it in one."
 
     def _binary_problems(self) -> Iterator[Problem]:
         if not (self.threshold or self.columns.decision or self.columns.threshold or self.rules):
@@ -285,12 +283,40 @@ class Model(Relation):
             yield ("classes",), "list at least two classes."
         if not all(scored) and not self.columns.decision:
             yield ("classes",), "name the predicted class in `columns.decision`, or map each class to a score column."
-        for key in ("threshold", "positive", "negative", "assume_negative_after", "rules"):
+        for key in ("threshold", "flagged", "positive", "negative", "assume_negative_after", "rules"):
             if getattr(self, key):
                 yield (key,), "this is for binary models. Remove it, or remove `classes`."
         for index, floor in enumerate(self.floors):
             if floor.metric in AREAS and not all(scored):
                 yield ("floors", index), f"{floor.metric} needs scores. Map each class to its score column."
+
+    def _decision_problems(self) -> Iterator[Problem]:
+        if self.flagged and not self.columns.decision:
+            yield ("flagged",), "these are values of a logged decision. Name its column in `columns.decision`."
+        if twice := named_twice([self.unflagged, self.flagged]):
+            yield ("unflagged",), f"{twice!r} is in `flagged` too. Keep it in one."
+        if self.scores == "confidence" and not self.columns.decision:
+            yield ("scores",), "a confidence doesn't say which class was predicted. Name that in `columns.decision`."
+        if self.scores == "low_is_positive" and self.classes:
+            yield ("scores",), "this is for binary models. For classes, negate the scores in a `query`."
+
+    def _label_problems(self) -> Iterator[Problem]:
+        if self.partial_labels == "sampled" and (self.columns.weight or self.assume_negative_after):
+            other = "`columns.weight`" if self.columns.weight else "`assume_negative_after`"
+            yield ("partial_labels",), f"`sampled` and {other} would both stand in for the unlabeled rows. Keep one."
+        names = [source.name for source in self.labels]
+        for position, source in enumerate(self.labels):
+            place = ("labels", position)
+            if len(source.columns.id) != len(self.columns.id):
+                counts = f"{len(source.columns.id)} here and {len(self.columns.id)} in the model's `columns.id`"
+                yield (*place, "columns", "id"), f"the id has columns: {counts}. List them in the same order in both."
+            if source.value and source.value not in self.class_names:
+                yield (*place, "value"), f"{source.value!r} is not a class. {suggest(source.value, self.class_names)}"
+            if source.name and source.name in names[:position]:
+                yield (*place, "name"), "another source has this name. Choose a different one."
+            if self.classes and (source.positive or source.pick == "any_positive"):
+                key = "positive" if source.positive else "pick"
+                yield (*place, key), "this is for binary models. Remove it, or remove `classes`."
 
     def _time_problems(self) -> Iterator[Problem]:
         needed = max(map(parse_duration, self.windows)) + self.lag

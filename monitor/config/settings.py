@@ -166,7 +166,7 @@ class Auth(Section):
 
 
 def _reads_only_files(model: Model) -> bool:
-    return all(names_files(relation.table or "") for relation in (model, model.labels) if relation)
+    return all(names_files(relation.table or "") for relation in (model, *model.labels))
 
 
 class Settings(Section):

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Mapping
-from datetime import datetime, timedelta
+from datetime import datetime
 
 import numpy as np
 from msgspec import Struct
@@ -10,31 +10,27 @@ from msgspec import Struct
 from monitor.config.model import Model
 from monitor.counting.histograms import HistogramReader
 from monitor.counting.model_counts import ModelCounts
-from monitor.counting.schedule import is_due
+from monitor.counting.schedule import refresh_period, window_read_is_due
 from monitor.counting.slices import SliceIndex
 from monitor.errors import SourceError
 from monitor.results.curves import Analysis, Areas, Curve
 from monitor.results.windows import RuleSet
-from monitor.scoring.arrays import number, numbers
+from monitor.scoring.arrays import Array, number, numbers
 from monitor.scoring.catalog import AREAS
 from monitor.scoring.counts import NEGATIVE_CLASS, POSITIVE_CLASS, WHOLE_MODEL, Plane
 from monitor.scoring.curves import Histogram
+from monitor.scoring.lookback import last
 from monitor.scoring.rules import rule_set
-from monitor.scoring.window import AreasByClass
-from monitor.source.groups import Kept
+from monitor.scoring.window import AreasByClass, sampling_weights
+from monitor.source.groups import Kept, as_sample
+from monitor.source.predictions import Scope
 from monitor.source.reader import Reader
-from monitor.source.rows import Scope
 from monitor.source.values import FIRST_CLASS
-from monitor.times import MINUTE
 
 log = logging.getLogger(__name__)
 
 _CURVE_POINTS = 160
-_REFRESHES_PER_WINDOW = 12
-_SHORTEST_PERIOD = timedelta(minutes=10)
 _RETRIES_PER_PERIOD = 6
-_MOST_CHANGE_IN_ROWS = 0.25  # Beyond this, as after a load, a window's curves are refreshed at once.
-_CURVE_COST = 5  # A row costs a curve several times what it costs a count, since each score may be a group.
 
 
 class AnalysisTimes(Struct, frozen=True):
@@ -62,8 +58,10 @@ class Analyses:
                 by_window[window], read_at[window] = self.by_window[window], self.times.read_at[window]
                 continue
             try:
+                ages = last(model.window_minutes[window])
+                weights = sampling_weights(model.scoring, counts.lookback(now), ages)
                 scope = Scope([span], now, counts.by_window_time.by_label)
-                by_window[window] = analyse(counts.reader, counts.slices, scope, rows=rows)
+                by_window[window] = analyse(counts.reader, counts.slices, scope, rows=rows, weights=weights)
             except SourceError as error:
                 if not (window in self.by_window and self.by_window[window].error):
                     log.warning("%s: no curves for the %s window: %s", model.name, window, error)
@@ -72,26 +70,23 @@ class Analyses:
         self.by_window, self.times = by_window, AnalysisTimes(read_at, counts.slice_changes)
 
     def _is_current(self, counts: ModelCounts, window: str, now: datetime, *, rows: float) -> bool:
-        model, last = counts.model, self.by_window.get(window)
-        if last is None or last.lag != model.lag.total_seconds() or self.times.slice_changes != counts.slice_changes:
+        model, known = counts.model, self.by_window.get(window)
+        if known is None or known.lag != model.lag.total_seconds() or self.times.slice_changes != counts.slice_changes:
             return False
-        if last.rows is not None and abs(rows - last.rows) > _MOST_CHANGE_IN_ROWS * max(rows, last.rows):
-            return False
-        period = refresh_period(model, window) / (_RETRIES_PER_PERIOD if last.error else 1)
+        period = refresh_period(model, window) / (_RETRIES_PER_PERIOD if known.error else 1)
         read_at = self.times.read_at.get(window)
-        return not is_due(read_at, now, period=period, rows=rows * _CURVE_COST, interval=model.interval)
+        return not window_read_is_due(model, read_at, now, period=period, rows=rows, rows_then=known.rows)
 
 
-def refresh_period(model: Model, window: str) -> timedelta:
-    return min(model.audit, max(model.window_minutes[window] * MINUTE / _REFRESHES_PER_WINDOW, _SHORTEST_PERIOD))
-
-
-def analyse(reader: Reader, slices: SliceIndex, scope: Scope, *, rows: float) -> Analysis:
+def analyse(reader: Reader, slices: SliceIndex, scope: Scope, *, rows: float, weights: Array | None) -> Analysis:
+    """`weights` are the window's `sampling_weights`."""
     # One column at a time, since the groups of several would multiply.
     by_column: list[Kept] = [{column: values} for column, values in slices.kept().items()] or [{}]
     areas, curves = {}, {}
     for of_class in reader.schema.scores:
-        histograms = HistogramReader(reader=reader, slices=slices, scope=scope, rows=rows, of_class=of_class)
+        histograms = HistogramReader(
+            reader=reader, slices=slices, scope=scope, rows=rows, of_class=of_class, weights=weights
+        )
         by_slice: dict[int, Histogram] = {}
         for kept in by_column:
             by_slice |= histograms.by_slice(kept, Histogram.coarse_bins)
@@ -100,8 +95,8 @@ def analyse(reader: Reader, slices: SliceIndex, scope: Scope, *, rows: float) ->
             for index, histogram in by_slice.items()
         ]
         if len(by_slice[WHOLE_MODEL]):
-            curves[of_class] = _curve(by_slice[WHOLE_MODEL])
-    rules = _rule_set(reader, scope) if reader.model.rules else None
+            curves[of_class] = _curve(reader.model, by_slice[WHOLE_MODEL])
+    rules = _rule_set(reader, scope, weights) if reader.model.rules else None
     return Analysis(areas=areas, curves=curves, rule_set=rules, lag=reader.model.lag.total_seconds(), rows=rows)
 
 
@@ -114,15 +109,15 @@ def areas_as_arrays(analysis: Analysis | None, *, slices: int) -> AreasByClass:
     return by_class
 
 
-def _curve(histogram: Histogram) -> Curve:
+def _curve(model: Model, histogram: Histogram) -> Curve:
     bins = histogram.outline(_CURVE_POINTS)
     flagging_each = histogram.sweep(days=1)[bins + 1]
     precision, recall, f1 = (numbers(flagging_each.value(name).round(4)) for name in ("precision", "recall", "f1"))
-    return Curve(histogram.low[bins].tolist(), precision, recall, f1)
+    return Curve(list(map(model.oriented, histogram.low[bins].tolist())), precision, recall, f1)
 
 
-def _rule_set(reader: Reader, scope: Scope) -> RuleSet:
-    groups = reader.rule_patterns(scope)
+def _rule_set(reader: Reader, scope: Scope, weights: Array | None) -> RuleSet:
+    groups = as_sample(reader.rule_patterns(scope), weights)
     weight = groups.sums.get(Plane.WEIGHTS, groups.sums[Plane.ROWS])
     positives, negatives = (weight * (groups.truth == FIRST_CLASS + one) for one in (POSITIVE_CLASS, NEGATIVE_CLASS))
     return rule_set(list(reader.model.rules), groups.rules, positives=positives, negatives=negatives)

@@ -12,11 +12,11 @@ from monitor.counting.overlap import overlapped
 from monitor.counting.recounter import ROWS_PER_STATEMENT
 from monitor.counting.slices import NO_SLICE, SliceIndex
 from monitor.scoring.arrays import Array
-from monitor.scoring.counts import WHOLE_MODEL
+from monitor.scoring.counts import WHOLE_MODEL, Plane
 from monitor.scoring.curves import Histogram, Truth, first_edges, split
-from monitor.source.groups import Groups, Kept
+from monitor.source.groups import Groups, Kept, as_sample
+from monitor.source.predictions import Scope
 from monitor.source.reader import Reader
-from monitor.source.rows import Scope
 from monitor.source.schema import UNFLAGGED
 from monitor.source.values import BLANK, FIRST_CLASS
 from monitor.times import merge_spans
@@ -46,6 +46,8 @@ class HistogramReader:
     rows: float
     """About how many the window has."""
     of_class: int
+    weights: Array | None
+    """The window's `sampling_weights`."""
 
     def by_slice(self, kept: Kept, coarse: CoarseBins) -> dict[int, Histogram]:
         """The whole model's, and those of the values of the segment columns in `kept`."""
@@ -115,7 +117,8 @@ class HistogramReader:
         return found
 
     def _bin_for_each(self, groups: Groups) -> Histogram:
-        layout = self.reader.model.layout
+        groups = as_sample(groups, self.weights)
+        layout = replace(self.reader.model.layout, weighted=Plane.WEIGHTS in groups.sums)
         is_positive = groups.truth == FIRST_CLASS + self.of_class
         truth = np.select([groups.truth == BLANK, is_positive], [Truth.UNLABELED, Truth.POSITIVE], Truth.NEGATIVE)
         cells = np.zeros((len(groups), len(layout.planes), len(Truth)))

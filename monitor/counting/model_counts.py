@@ -9,16 +9,17 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from monitor.config.model import Axis
-from monitor.counting.lookback import CurrentLookback
+from monitor.counting.lookback import CurrentLookback, SideFacts
 from monitor.counting.minutes import MinuteCounts
 from monitor.counting.segments import assign_to_largest, note_emptied, release_unused
-from monitor.counting.side_reads import LastDelays, LastSurvey, current_delays, survey_is_due
+from monitor.counting.side_reads import LastSurvey, SideReads, survey_is_due
 from monitor.counting.slices import SegmentValue, SliceIndex
 from monitor.counting.tracker import CatchUp, Progress, Tracker
 from monitor.errors import SourceError
 from monitor.scoring.arrays import Array
+from monitor.scoring.lookback import LabelFacts
+from monitor.source.predictions import Scope
 from monitor.source.reader import Reader
-from monitor.source.rows import Scope
 
 OnProgress = Callable[[float], None]
 """Is told the share of a backfill that is done."""
@@ -35,7 +36,7 @@ class SavedCounts(Struct, frozen=True, kw_only=True):
     emptied: dict[int, datetime] = {}
     progress: dict[Axis, Progress] = {}
     survey: LastSurvey | None = None
-    delays: LastDelays | None = None
+    side_reads: SideReads = SideReads()
     newest_label: float | None = None
 
 
@@ -55,7 +56,7 @@ class ModelCounts:
         saved = saved or SavedCounts()
         self.slices = SliceIndex(self.model, saved.segment_values)
         self.slice_changes, self._emptied = saved.slice_changes, saved.emptied
-        self._survey, self._delays, self.newest_label = saved.survey, saved.delays, saved.newest_label
+        self._survey, self._side_reads, self.newest_label = saved.survey, saved.side_reads, saved.newest_label
         self._trackers = self._open(saved.progress, buckets)
 
     def _open(self, progress: dict[Axis, Progress], buckets: StoredBuckets) -> dict[Axis, Tracker]:
@@ -69,17 +70,23 @@ class ModelCounts:
         return self._trackers[self.model.window_by].counts
 
     @property
+    def _by_prediction_time(self) -> MinuteCounts:
+        return self._trackers["prediction"].counts
+
+    @property
     def unreadable_times(self) -> dict[str, int]:
         return self._survey.found.unreadable if self._survey else {}
 
     def lookback(self, now: datetime) -> CurrentLookback:
-        return CurrentLookback(
-            self.by_window_time,
-            self._trackers["prediction"].counts,
-            end=self.model.end_at(now),
-            delays=self._delays.found if self._delays else None,
+        read = self._side_reads
+        facts = SideFacts(
+            delays=read.delays.found if read.delays else None,
+            labels=read.labels.found if read.labels else LabelFacts(),
+            repeated_rows={minutes: last.repeated_rows for minutes, last in read.repeats.items()},
+            has_older_rows=read.has_older_rows,
             awaited=self._emptied,
         )
+        return CurrentLookback(self.by_window_time, self._by_prediction_time, facts, end=self.model.end_at(now))
 
     def take_unsaved(self) -> Unsaved:
         """What has changed since the last call."""
@@ -89,7 +96,7 @@ class ModelCounts:
             emptied=self._emptied,
             progress={axis: tracker.progress for axis, tracker in self._trackers.items()},
             survey=self._survey,
-            delays=self._delays,
+            side_reads=self._side_reads,
             newest_label=self.newest_label,
         )
         replaces_all, self._replaces_all = self._replaces_all, False
@@ -101,10 +108,8 @@ class ModelCounts:
             survey = self._current_survey(now)
             caught_up = self._catch_up(now)
             self._backfill(now, on_progress)
-            lookback = self.lookback(now)
-            held = (lookback.end - lookback.depth, lookback.end)
-            self._delays = current_delays(
-                self.reader, self._delays, now, held=held, rows=self.by_window_time.rows(held)
+            self._side_reads = self._side_reads.refreshed(
+                self.reader, self.by_window_time, self._by_prediction_time, now
             )
         except SourceError:
             self._distrust()
@@ -118,7 +123,7 @@ class ModelCounts:
     def _distrust(self) -> None:
         """The table may come back different."""
         self._survey = self._survey and replace(self._survey, at=None)
-        self._delays = self._delays and replace(self._delays, at=None)
+        self._side_reads = self._side_reads.in_doubt()
         for tracker in self._trackers.values():
             tracker.distrust()
 
@@ -127,7 +132,7 @@ class ModelCounts:
         rows = main.counts.rows(main.progress.counted)
         if (
             survey is None
-            or survey_is_due(self.model, survey, now, rows=rows)
+            or survey_is_due(self.model, survey.at, now, rows=rows)
             or self.reader.database.files_have_changed()
         ):
             before, survey = survey, LastSurvey(self.reader.survey(now), at=now)

@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
+from monitor.config.model import Model
 from monitor.counting.frontier import Frontier, grown_minutes
-from monitor.source.reader import Arrivals, Reader
+from monitor.source.arrivals import Arrivals, Stream
 from monitor.times import Span, merge_spans, minute_of, spans_of
 
 _SAME = 1e-7
@@ -38,13 +39,14 @@ class Look(NamedTuple):
 
 
 def look_for_labels(
-    reader: Reader, seen: SeenLabels, digests: Digests, looked_at: datetime, now: datetime, *, by_label: bool
+    model: Model, stream: Stream, seen: SeenLabels, digests: Digests, *, looked_at: datetime, now: datetime
 ) -> Look:
-    model, lookback = reader.model, reader.model.lookback_at(now)
+    lookback = model.lookback_at(now)
+    # From these minutes on, a label may have been committed since the last look, and may be until the next.
     prompt, next_prompt = minute_of(looked_at - model.overlap), minute_of(now - model.overlap)
 
     def arrivals_since(minute: int) -> Arrivals:
-        return reader.arrivals(now, since=min(minute, prompt), prompt=prompt, by_label=by_label)
+        return stream.arrivals(since=min(minute, prompt), prompt=prompt)
 
     frontier = seen.frontier or Frontier.find(
         lambda minute: arrivals_since(minute).labels_by_minute(), earliest=lookback[0], latest=minute_of(now)
@@ -58,7 +60,7 @@ def look_for_labels(
     touched = _changed(digests, new_digests, came_since=prompt)
     if late := spans_of(minute for minute in grown if minute < prompt):
         stepped_back = (advanced.start, min(frontier.start, prompt))
-        touched |= set(reader.minutes_of_labels(merge_spans([stepped_back, *late]), now, by_label=by_label))
+        touched |= set(stream.touched_minutes(merge_spans([stepped_back, *late])))
 
     next_start = min(advanced.start, next_prompt)
     return Look(

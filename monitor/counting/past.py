@@ -9,20 +9,24 @@ from functools import partial
 import numpy as np
 
 from monitor.alerting.snapshot import Snapshot
-from monitor.counting.analyses import analyse, areas_as_arrays, refresh_period
+from monitor.counting.analyses import analyse, areas_as_arrays
+from monitor.counting.schedule import refresh_period
 from monitor.counting.segments import assign_to_largest
+from monitor.counting.side_reads import Symptoms, label_facts
 from monitor.counting.slices import SliceIndex
 from monitor.counting.spread import in_pieces, spread
 from monitor.results.windows import Record
 from monitor.scoring.arrays import Array
+from monitor.scoring.counts import Plane
 from monitor.scoring.lookback import last
 from monitor.scoring.scorecard import whole_model_over_time
 from monitor.scoring.timeline import Changes, PastCycles, Timeline
-from monitor.scoring.window import AreasByClass
+from monitor.scoring.window import AreasByClass, sampling_weights
+from monitor.source import probes
 from monitor.source.events import label_events
 from monitor.source.groups import Groups, Kept, relabeled
+from monitor.source.predictions import Scope
 from monitor.source.reader import Reader
-from monitor.source.rows import Scope
 from monitor.source.values import BLANK
 from monitor.times import DAY_MINUTES, MINUTE, Span, start_of
 
@@ -43,17 +47,26 @@ class PastCounts:
         self._slices = SliceIndex(model)
         for column in self._slices.columns:
             assign_to_largest(reader, self._slices, Scope([span], now, by_label), column)
+        self._real_labels: list[Changes] = []
         by_window_time = self._read(span, by_label=by_label)
         by_prediction_time = self._read(span, by_label=False) if by_label else by_window_time
+        scope, schema = Scope([span], now, by_label), reader.schema
+        is_young = len(by_prediction_time.minute) and not probes.has_rows_before(schema, span[0])
+        self._has_repeats = schema.may_repeat_unexplained and probes.repeated_rows(schema, scope) > 0
         self._timeline = Timeline(
             options=model.scoring,
             slices=len(self._slices),
             lookback_minutes=model.counted_minutes,
             by_window_time=by_window_time,
             by_prediction_time=by_prediction_time,
-            has_label_times=reader.schema.labeled_at is not None and not restated,
+            has_label_times=schema.has_label_times and not restated,
+            first_row=int(by_prediction_time.minute[0]) if is_young else None,
+            real_labels=Changes.in_order(self._real_labels) if model.assume_negative_after else None,
+            label_facts=label_facts(reader, scope, Symptoms(may_lack_labels=False, has_unknown_labels=False)),
+            repeated_rows=self._repeated_rows,
         )
         self._areas: dict[tuple[str, float], AreasByClass] = {}
+        self._repeats: dict[tuple[str, float], int] = {}
 
     def snapshots(self, times: Array) -> Iterator[Snapshot]:
         """Of cycles at these seconds since 1970, some at a time."""
@@ -75,40 +88,61 @@ class PastCounts:
         model = self._model
         if not any(floor.definition.is_area and model.window_of(floor) == window for floor in model.floors):
             return {}
-        interval = max(model.interval, MINUTE)
-        period = (math.ceil(refresh_period(model, window) / interval) * interval).total_seconds()
-        refreshed_at = (cycles.times - (cycles.times - self._first.timestamp()) % period).round(6).tolist()
-        rows = cycles.counts(last(model.window_minutes[window])).whole_model.rows
-        by_cycle = [
-            self._areas_at(window, seconds, rows=held) for seconds, held in zip(refreshed_at, rows, strict=True)
-        ]
+        ages, by_cycle = last(model.window_minutes[window]), []
+        rows, weights = cycles.counts(ages).whole_model.rows, sampling_weights(model.scoring, cycles, ages)
+        for cycle, seconds in enumerate(self._refreshes(window, cycles.times)):
+            if (window, seconds) not in self._areas:
+                own_weights = None if weights is None else weights[cycle]
+                analysis = analyse(
+                    self._reader, self._slices, self._scope(window, seconds), rows=rows[cycle], weights=own_weights
+                )
+                self._areas[window, seconds] = areas_as_arrays(analysis, slices=len(self._slices))
+            by_cycle.append(self._areas[window, seconds])
         return {of_class: np.stack([areas[of_class] for areas in by_cycle]) for of_class in self._reader.schema.scores}
 
-    def _areas_at(self, window: str, seconds: float, *, rows: float) -> AreasByClass:
-        if (window, seconds) not in self._areas:
-            then = datetime.fromtimestamp(seconds, UTC)
-            scope = Scope([self._model.window_at(window, then)], then, self._model.window_by == "label")
-            analysis = analyse(self._reader, self._slices, scope, rows=rows)
-            self._areas[window, seconds] = areas_as_arrays(analysis, slices=len(self._slices))
-        return self._areas[window, seconds]
+    def _repeated_rows(self, times: Array, window_minutes: int) -> Array:
+        window = next((name for name, minutes in self._model.window_minutes.items() if minutes == window_minutes), None)
+        if not (self._has_repeats and window):
+            return np.zeros(len(times))
+        refreshes = self._refreshes(window, times)
+        for seconds in refreshes:
+            if (window, seconds) not in self._repeats:
+                self._repeats[window, seconds] = probes.repeated_rows(self._reader.schema, self._scope(window, seconds))
+        return np.array([self._repeats[window, seconds] for seconds in refreshes])
+
+    def _refreshes(self, window: str, times: Array) -> list[float]:
+        """For each cycle, the last one at which the daemon would have read the whole window."""
+        interval = max(self._model.interval, MINUTE)
+        period = (math.ceil(refresh_period(self._model, window) / interval) * interval).total_seconds()
+        seconds: list[float] = (times - (times - self._first.timestamp()) % period).round(6).tolist()
+        return seconds
+
+    def _scope(self, window: str, seconds: float) -> Scope:
+        then = datetime.fromtimestamp(seconds, UTC)
+        return Scope([self._model.window_at(window, then)], then, self._model.window_by == "label")
 
     def _read(self, span: Span, *, by_label: bool) -> Changes:
         start, end = span
         # By label time, a row can move from one chunk to another, so those are read in one piece.
         length = end - start if by_label else max(_CHUNK_MINUTES, (end - start) // _MOST_CHUNKS)
-        chunks = ((first, min(first + length, end)) for first in range(start, end, length))
-        return Changes.in_order(
-            [part for chunk in chunks for part in self._changes(Scope([chunk], self._now, by_label))]
+        scopes = (
+            Scope([(first, min(first + length, end))], self._now, by_label, with_superseded=not self._restated)
+            for first in range(start, end, length)
         )
+        return Changes.in_order([part for scope in scopes for part in self._changes(scope)])
 
     def _changes(self, scope: Scope) -> Iterator[Changes]:
         model, kept = self._model, self._slices.kept()
         add, take_away = partial(self._spread, kept=kept, sign=1), partial(self._spread, kept=kept, sign=-1)
-        if self._restated:
-            yield from add(_known_from_the_start(self._reader.counts(scope, kept)))
-            return
-        labels = label_events(self._reader, scope, kept)
+        labels = (
+            _known_from_the_start(self._reader.counts(scope, kept))
+            if self._restated
+            else label_events(self._reader, scope, kept)
+        )
+        self._note_real_labels(labels.take(labels.has_label))
         yield from add(labels)
+        if self._restated:
+            return
         replaced = relabeled(model, labels, labels.keys["before"])
         if scope.by_label:  # Only a label that replaces another finds its row counted, where that one put it.
             moved = replace(replaced, keys=replaced.keys | {"minute": replaced.keys["minute_before"]})
@@ -118,8 +152,17 @@ class PastCounts:
         everyone = self._reader.counts(scope, kept) if model.labels else labels
         yield from add(_known_from_the_start(relabeled(model, everyone, np.full(len(everyone), BLANK))))
 
+    def _note_real_labels(self, groups: Groups) -> None:
+        if self._model.assume_negative_after:
+            minute, known = (groups.keys[key].astype(np.int32) for key in ("minute", "known"))
+            self._real_labels.append(Changes(minute, known, np.zeros_like(minute), groups.sums[Plane.ROWS]))
+
     def _spread(self, groups: Groups, *, kept: Kept, sign: int) -> Iterator[Changes]:
         self._slices.admit(groups, kept)
+        if "until" in groups.keys:  # Whatever a superseded prediction has added is taken away again.
+            ended = groups.take(groups.keys["until"] > 0)
+            keys = {"minute": ended.keys["minute"], "known": np.maximum(ended.keys["known"], ended.keys["until"])}
+            yield from self._spread(replace(ended, keys=keys), kept=kept, sign=-sign)
         for piece in in_pieces(self._model, groups):
             flat, value = spread(self._model, self._slices, piece, kept)
             used = value != 0

@@ -12,8 +12,8 @@ from monitor.counting.minutes import MinuteCounts
 from monitor.counting.overlap import overlapped
 from monitor.scoring.counts import Plane
 from monitor.source.groups import Groups, Kept
+from monitor.source.predictions import Scope
 from monitor.source.reader import Reader
-from monitor.source.rows import Scope
 from monitor.times import DAY_MINUTES, Span, clip_spans, minutes_in, subtract_spans
 
 ROWS_PER_STATEMENT = 2_000_000

@@ -8,8 +8,8 @@ import numpy as np
 
 from monitor.counting.slices import SliceIndex
 from monitor.scoring.arrays import Array
+from monitor.source.predictions import Scope
 from monitor.source.reader import Reader
-from monitor.source.rows import Scope
 
 _LONGEST_RELOAD = timedelta(hours=6)
 _SPARE_VALUES = 9  # NULL and the empty text take no room, and one value too many must show as the remainder.

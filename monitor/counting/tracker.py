@@ -15,6 +15,7 @@ from monitor.counting.new_labels import Digests, Look, SeenLabels, look_for_labe
 from monitor.counting.recounter import Recounter
 from monitor.counting.schedule import CHEAP_ROWS
 from monitor.scoring.arrays import Array
+from monitor.source.arrivals import Stream
 from monitor.source.reader import Reader
 from monitor.times import DAY_MINUTES, HOUR_MINUTES, MINUTE, Span, clip_spans, minutes_in, spans_of, subtract_spans
 
@@ -32,7 +33,8 @@ class Progress(Struct, frozen=True, kw_only=True):
     unverified: Span | None = None
     """What must be recounted, after an outage, before results count as fresh."""
     frontier: Frontier | None = None
-    labels: SeenLabels = SeenLabels()
+    streams: dict[int, SeenLabels] = {}
+    """By their place in `Schema.streams`."""
     extra_rows: float = 0
     """Read in looking around changes. They are forgiven at the audit's pace."""
 
@@ -45,11 +47,34 @@ class CatchUp(NamedTuple):
     newest_label: float | None
 
 
+class _Tail(NamedTuple):
+    """The newest minutes, which every cycle recounts."""
+
+    span: Span
+    frontier: Frontier
+    on_time_from: int
+    """A row that turns up in an earlier minute is late."""
+    rows: dict[int, int]
+    """By minute, before the recount."""
+
+
+class _Followed(NamedTuple):
+    frontier: Frontier
+    first_late: int | None
+    shrunk: list[Span]
+    has_emptied: bool
+
+
+class _Around(NamedTuple):
+    rows: float
+    repairs: int
+
+
 class Tracker:
     def __init__(self, reader: Reader, counts: MinuteCounts, progress: Progress) -> None:
         self._reader, self._model, self.counts = reader, reader.model, counts
         self.progress = progress
-        self._digests: Digests = {}
+        self._digests: dict[int, Digests] = {}
 
     @property
     def is_complete(self) -> bool:
@@ -74,53 +99,63 @@ class Tracker:
     def catch_up(self, now: datetime, *, also_since: int | None = None) -> CatchUp:
         """Recounts the newest rows, what new labels touched and the audit's share, and then around any surprise."""
         model, counts, recounter = self._model, self.counts, Recounter(self._reader, self.counts, now)
-        start_of_lookback, end = model.lookback_at(now)
-        first, last = self._drop_what_has_left(now)
+        first, counted_until = self._drop_what_has_left(now)
+        held = (first, end := model.end_at(now))
+        looks, tail = self._look_for_labels(now), self._tail(first, counted_until, end)
+        touched = [span for look in looks for span in look.touched]
+        expected = clip_spans([*touched, tail.span, (also_since or end, end)], *held)
+        audit_minutes = self._audit_minutes(now, rows=counts.rows(held))
+        audit = clip_spans(self._on_the_ring(model.lookback_at(now)[0], audit_minutes), *held)
+        audited_before = counts.cells(audit)
 
-        audit_minutes = self._audit_minutes(now, rows=counts.rows((first, last)))
-        audit = clip_spans(self._on_the_ring(start_of_lookback, audit_minutes), first, end)
-        look = self._look_for_labels(now)
-        # A prediction can be committed a little after its time, just as a label can.
-        prompt = last - math.ceil(model.overlap / MINUTE)
-        frontier = self.progress.frontier or self._find_frontier((first, last))
-        tail = (max(min(prompt, frontier.start), first), end)
-        expected = clip_spans([*look.touched, tail, (also_since or end, end)], first, end)
-        tail_before, audit_before = counts.rows_by_minute(tail), counts.cells(audit)
-
-        size_is_known = end - self.progress.counted[1] < DAY_MINUTES
-        self._verify(recounter, (first, end))
-        recounter.recount(self._long_silence(tail, newest=max(tail_before, default=None)), size_is_known=False)
-        recounter.recount([*expected, *audit], size_is_known=size_is_known)
-
-        tail_after = counts.rows_by_minute(tail)
-        first_grown = min(grown_minutes(tail_before, tail_after), default=None)
-        frontier = frontier.advance(tail_after, first_grown, now, model.overlap)
-        first_late = first_grown if first_grown is not None and first_grown < prompt else None
-        if first_late is not None:
-            recounter.recount(clip_spans([(frontier.start, first_late)], first, end), size_is_known=True)
+        self._verify(recounter, held)
+        recounter.recount(self._long_silence(tail), size_is_known=False)
+        recounter.recount([*expected, *audit], size_is_known=end - self.progress.counted[1] < DAY_MINUTES)
+        followed = self._follow(tail, recounter, now, within=held)
 
         surprises = subtract_spans(spans_of(recounter.changed), expected)
-        # By label time, a correction takes a row out of its minute in the ordinary way.
-        shrunk = [] if counts.by_label else spans_of(grown_minutes(tail_after, tail_before))
-        is_drastic = _differ_much(audit_before, counts.cells(audit)) or (tail_before and not tail_after)
-        held = counts.rows((first, end))
-        extra_rows = max(self.progress.extra_rows - held * audit_minutes / model.counted_minutes, 0)
+        is_drastic = followed.has_emptied or _differ_much(audited_before, counts.cells(audit))
+        extra_rows = max(self.progress.extra_rows - counts.rows(held) * audit_minutes / model.counted_minutes, 0)
         around = _Around(rows=0, repairs=0)
-        if is_drastic or extra_rows <= held:  # Else a trickle of silent edits would have all recounted in each cycle.
-            around = self._look_around(recounter, [*surprises, *shrunk], within=(first, end))
-        if shrunk:
-            frontier = replace(self._find_frontier((first, end)), holds=frontier.holds)
+        if is_drastic or extra_rows <= counts.rows(
+            held
+        ):  # Else a trickle of edits would have all recounted each cycle.
+            around = self._look_around(recounter, [*surprises, *followed.shrunk], within=held)
+        frontier = followed.frontier
+        if followed.shrunk:
+            frontier = replace(self._find_frontier(held), holds=frontier.holds)
 
-        self._digests = look.digests
+        self._digests = {place: look.digests for place, look in enumerate(looks)}
         self.progress = Progress(
-            counted=(first, end),
+            counted=held,
             looked_at=now,
             audited=(self.progress.audited + audit_minutes) % model.counted_minutes,
             frontier=frontier if first < end else None,
-            labels=look.seen,
+            streams={place: look.seen for place, look in enumerate(looks)},
             extra_rows=extra_rows + around.rows,
         )
-        return CatchUp(first_late, repairs=minutes_in(surprises) + around.repairs, newest_label=look.newest)
+        of_labels = looks[: len(self._reader.schema.sources)]
+        newest_label = max(filter(None, (look.newest for look in of_labels)), default=None)
+        return CatchUp(followed.first_late, repairs=minutes_in(surprises) + around.repairs, newest_label=newest_label)
+
+    def _tail(self, first: int, counted_until: int, end: int) -> _Tail:
+        # A prediction can be committed a little after its time, just as a label can.
+        on_time_from = counted_until - math.ceil(self._model.overlap / MINUTE)
+        frontier = self.progress.frontier or self._find_frontier((first, counted_until))
+        span = (max(min(on_time_from, frontier.start), first), end)
+        return _Tail(span, frontier, on_time_from, rows=self.counts.rows_by_minute(span))
+
+    def _follow(self, tail: _Tail, recounter: Recounter, now: datetime, *, within: Span) -> _Followed:
+        """After the tail's recount. If rows have landed late, others may have landed just before them."""
+        rows = self.counts.rows_by_minute(tail.span)
+        first_grown = min(grown_minutes(tail.rows, rows), default=None)
+        frontier = tail.frontier.advance(rows, first_grown, now, self._model.overlap)
+        first_late = first_grown if first_grown is not None and first_grown < tail.on_time_from else None
+        if first_late is not None:
+            recounter.recount(clip_spans([(frontier.start, first_late)], *within), size_is_known=True)
+        # By label time, a correction takes a row out of its minute in the ordinary way.
+        shrunk = [] if self.counts.by_label else spans_of(grown_minutes(rows, tail.rows))
+        return _Followed(frontier, first_late, shrunk, has_emptied=bool(tail.rows and not rows))
 
     def _drop_what_has_left(self, now: datetime) -> Span:
         """Returns what stays of the counted minutes. If none does, that is an empty span at the lookback's end."""
@@ -133,7 +168,12 @@ class Tracker:
         """Enough to come round within `audit`, and more where that is cheap."""
         model, looked_at = self._model, self.progress.looked_at
         # If the clock went back, labels that were known no longer are.
-        if not self._reader.schema.labeled_at or self.progress.full_audit_due or looked_at is None or now < looked_at:
+        if (
+            not self._reader.schema.has_label_times
+            or self.progress.full_audit_due
+            or looked_at is None
+            or now < looked_at
+        ):
             return model.counted_minutes
         period = max(model.audit - model.interval, model.interval)
         share = max((now - looked_at) / period, CHEAP_ROWS / max(rows, 1))
@@ -145,18 +185,23 @@ class Tracker:
         first = start_of_lookback + (self.progress.audited - start_of_lookback) % size
         return [(first, first + minutes), (first - size, first + minutes - size)]
 
-    def _look_for_labels(self, now: datetime) -> Look:
-        reader, by_label, lookback = self._reader, self.counts.by_label, self._model.lookback_at(now)
-        if not reader.schema.labeled_at:
-            return Look(touched=[lookback], seen=SeenLabels(), digests={})
-        looked_at = self.progress.looked_at
-        if looked_at and looked_at <= now <= looked_at + self._model.audit:
-            look = look_for_labels(reader, self.progress.labels, self._digests, looked_at, now, by_label=by_label)
-        else:
-            look = look_for_labels(reader, SeenLabels(), {}, now, now, by_label=by_label)._replace(touched=[lookback])
-        if look.met_irregular_time:
-            reader.stop_relying_on_plain_times("labeled_at" if by_label else "predicted_at")
-        return look
+    def _look_for_labels(self, now: datetime) -> list[Look]:
+        """In each stream."""
+        model, schema, lookback = self._model, self._reader.schema, self._model.lookback_at(now)
+        if not schema.has_label_times:
+            return [Look(touched=[lookback], seen=SeenLabels(), digests={})]
+        looks, looked_at = [], self.progress.looked_at
+        for place, source in enumerate(schema.streams):
+            stream = Stream(schema, source, now, by_label=self.counts.by_label)
+            if looked_at and looked_at <= now <= looked_at + model.audit:
+                seen, digests = self.progress.streams.get(place, SeenLabels()), self._digests.get(place, {})
+                looks.append(look_for_labels(model, stream, seen, digests, looked_at=looked_at, now=now))
+            else:
+                afresh = look_for_labels(model, stream, SeenLabels(), {}, looked_at=now, now=now)
+                looks.append(afresh._replace(touched=[lookback]))
+        if any(look.met_irregular_time for look in looks):
+            self._reader.stop_relying_on_plain_times()
+        return looks
 
     def _find_frontier(self, counted: Span) -> Frontier:
         first, last = counted
@@ -169,13 +214,14 @@ class Tracker:
                 self.progress = replace(self.progress, unverified=(start, chunk.first_minute))
             self.progress = replace(self.progress, unverified=None)
 
-    def _long_silence(self, tail: Span, *, newest: int | None) -> list[Span]:
+    def _long_silence(self, tail: _Tail) -> list[Span]:
         """Days without a row may all be filled by one load, which could be too much for one statement."""
-        start, end = tail if newest is None else (newest + 1, tail[1])
+        start, end = tail.span
+        start = max(tail.rows) + 1 if tail.rows else start
         seeks = self._reader.can_seek(by_label=self.counts.by_label) or not self._reader.schema.dialect.has_indexes
         return [(start, end)] if seeks and end - start > 2 * DAY_MINUTES else []
 
-    def _look_around(self, recounter: Recounter, changed: list[Span], *, within: Span) -> "_Around":
+    def _look_around(self, recounter: Recounter, changed: list[Span], *, within: Span) -> _Around:
         """A load or a delete seldom ends where the audit's share did.
 
         So this recounts ever wider rings around the changes, each newest first, until a ring has none.
@@ -190,11 +236,6 @@ class Tracker:
             gaps = [span for span, held in rows.items() if not held and minutes_in([span]) > DAY_MINUTES / 2]
             changed, reach = [*spans_of(repaired), *gaps], reach * 2
         return _Around(rows_read, repairs)
-
-
-class _Around(NamedTuple):
-    rows: float
-    repairs: int
 
 
 def _differ_much(before: Array, after: Array) -> bool:

@@ -12,6 +12,7 @@ from monitor.results.status import Evaluation, FloorStatus
 from monitor.results.windows import Notice, NoticeKind, WindowResult
 from monitor.scoring.arrays import rounded
 from monitor.scoring.counts import WHOLE_MODEL, Plane, rule_slices
+from monitor.scoring.notices import unmatched_labels
 from monitor.scoring.scorecard import slice_results, whole_model_result
 from monitor.text import suggest
 from monitor.times import start_of
@@ -83,6 +84,9 @@ class CycleResults:
             if rows:
                 text = f"{rows:,} rows have a {role} that is not a readable time. `monitor check` shows examples."
                 found.append(Notice(NoticeKind.UNREADABLE_TIMES, text))
+        for unmatched in self.snapshot.lookback.label_facts.unmatched if len(self._model.labels) > 1 else ():
+            if unmatched.labels:
+                found.append(Notice(NoticeKind.UNMATCHED_LABELS, unmatched_labels(unmatched)))
         for floor in self._model.floors:
             values = self.snapshot.segments[floor.segment].values() if floor.segment else ()
             if floor.value and floor.value not in values:

@@ -14,7 +14,7 @@ class Areas(NamedTuple):
 
 
 class Curve(Struct, frozen=True):
-    """Points from the highest threshold to the lowest."""
+    """Points from the threshold that flags the fewest rows to the one that flags the most."""
 
     threshold: list[float]
     precision: list[float | None]

@@ -32,11 +32,12 @@ class Obstacle(IntEnum):
     """Why a floor has no verdict."""
 
     NONE = auto()
-    ONE_SIDED_LABELS = auto()
+    UNUSABLE_LABELS = auto()
     PROVISIONAL = auto()
     TOO_FEW_ROWS = auto()
     NO_CURVE = auto()
     UNDEFINED = auto()
+    YOUNG_TABLE = auto()
 
 
 class FloorVerdict(Struct, frozen=True):

@@ -39,6 +39,8 @@ class Metric:
     needs: Needs = Needs.ALL_LABELS
     per_day: bool = False
     """It is hits / days."""
+    by_amount: bool = False
+    """It adds up `columns.amount` instead of rows."""
     lower_is_better: bool = False
     describes_data: bool = False
     """It says nothing of the threshold, so `tune` can't aim at it."""
@@ -131,6 +133,38 @@ _FROM_COUNTS = (
         needs=Needs.NO_LABELS,
         describes_data=True,
     ),
+    Metric(
+        name="precision_by_amount",
+        meaning="The share of the flagged amount that is positive.",
+        hits=_each(TP),
+        misses=_each(FP),
+        needs=Needs.FLAGGED_LABELS,
+        by_amount=True,
+    ),
+    Metric(
+        name="recall_by_amount",
+        meaning="The share of the positives' amount that is flagged.",
+        hits=_each(TP),
+        misses=_each(FN),
+        by_amount=True,
+    ),
+    Metric(
+        name="missed_amount_per_day",
+        meaning="The amount a day in positives that are not flagged.",
+        hits=_each(FN),
+        per_day=True,
+        by_amount=True,
+        lower_is_better=True,
+    ),
+    Metric(
+        name="false_alarm_amount_per_day",
+        meaning="The amount a day in flagged rows that are labeled negative.",
+        hits=_each(FP),
+        needs=Needs.FLAGGED_LABELS,
+        per_day=True,
+        by_amount=True,
+        lower_is_better=True,
+    ),
 )
 _AREAS = (
     Metric(name="average_precision", meaning="The area under the precision-recall curve.", is_area=True),
@@ -161,9 +195,10 @@ def lead_metrics(betas: Sequence[float]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(["precision", "recall", "f1", *(f"f{beta:g}" for beta in betas)]))
 
 
-def class_metrics(betas: Sequence[float]) -> tuple[str, ...]:
+def class_metrics(betas: Sequence[float], *, with_amounts: bool) -> tuple[str, ...]:
     """Those of a binary model, a rule, or one class against the rest."""
-    return tuple(dict.fromkeys([*lead_metrics(betas), *(metric.name for metric in _FROM_COUNTS)]))
+    declared = (metric.name for metric in _FROM_COUNTS if with_amounts or not metric.by_amount)
+    return tuple(dict.fromkeys([*lead_metrics(betas), *declared]))
 
 
 def overall_metrics(betas: Sequence[float]) -> tuple[str, ...]:

@@ -3,7 +3,8 @@
 Leading axes are free, so the same code scores one window, every segment value, or every minute of a backtest.
 """
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from enum import Enum, IntEnum, auto
 from functools import cached_property
 from typing import Any
@@ -35,6 +36,20 @@ class Plane(Enum):
     ROWS = auto()
     WEIGHTS = auto()
     SQUARED_WEIGHTS = auto()
+    AMOUNTS = auto()
+    """Each times its row's weight, also in the next."""
+    SQUARED_AMOUNTS = auto()
+    ROWS_WITH_AMOUNT = auto()
+
+
+def reweighed(unweighted: Mapping[Plane, Array], weight: Array) -> dict[Plane, Array]:
+    """The sums of rows that had no weights, if each had this one."""
+    rows = unweighted[Plane.ROWS]
+    sums = {**unweighted, Plane.WEIGHTS: rows * weight, Plane.SQUARED_WEIGHTS: rows * weight**2}
+    if Plane.AMOUNTS in sums:
+        sums[Plane.AMOUNTS] = sums[Plane.AMOUNTS] * weight
+        sums[Plane.SQUARED_AMOUNTS] = sums[Plane.SQUARED_AMOUNTS] * weight**2
+    return sums
 
 
 class Outcome(IntEnum):
@@ -56,6 +71,9 @@ class Side(IntEnum):
     UNFLAGGED = auto()
 
 
+_SIDES = {Outcome.TP: Side.FLAGGED, Outcome.FP: Side.FLAGGED, Outcome.FN: Side.UNFLAGGED, Outcome.TN: Side.UNFLAGGED}
+
+
 @dataclass(frozen=True, kw_only=True)
 class Layout:
     """Which planes and cells a model's confusions have. Stored counts are in this order."""
@@ -63,10 +81,13 @@ class Layout:
     classes: int = 2
     weighted: bool = False
     multiclass: bool = False
+    has_amounts: bool = False
 
     @cached_property
     def planes(self) -> tuple[Plane, ...]:
-        return (Plane.ROWS, Plane.WEIGHTS, Plane.SQUARED_WEIGHTS) if self.weighted else (Plane.ROWS,)
+        weights = (Plane.WEIGHTS, Plane.SQUARED_WEIGHTS) if self.weighted else ()
+        amounts = (Plane.AMOUNTS, Plane.SQUARED_AMOUNTS, Plane.ROWS_WITH_AMOUNT) if self.has_amounts else ()
+        return (Plane.ROWS, *weights, *amounts)
 
     def position(self, plane: Plane) -> int:
         if not self.weighted and plane in (Plane.WEIGHTS, Plane.SQUARED_WEIGHTS):
@@ -232,19 +253,35 @@ class Counts:
     def without(self, part: "Counts") -> "Counts":
         return Counts(self.layout, (self.array - part.array).clip(0))
 
-    def typical_row(self) -> Array:
-        """[..., plane, side]: what one more labeled row on that side would add."""
-        weight = ratio(self.weights.labeled, self.rows.labeled, otherwise=1)
-        adds = {Plane.ROWS: np.ones_like(weight), Plane.WEIGHTS: weight, Plane.SQUARED_WEIGHTS: weight**2}
-        return np.stack([adds[plane] for plane in self.layout.planes], axis=-2)
-
     def with_more_rows(self, rows: dict[Outcome, Any]) -> "Counts":
         """As if so many more typical rows had these labeled outcomes."""
-        typical, array = self.typical_row(), self.array.copy()
+        array = self.array.copy()
         for outcome, added in rows.items():
-            side = Side.FLAGGED if outcome in (Outcome.TP, Outcome.FP) else Side.UNFLAGGED
-            array[..., outcome] += np.asarray(added)[..., None] * typical[..., side]
+            for plane, each in self._typical_row(outcome).items():
+                array[..., self.layout.position(plane), outcome] += added * each
         return Counts(self.layout, array)
+
+    def _typical_row(self, outcome: Outcome) -> dict[Plane, Any]:
+        """What it adds. Its weight is like those of its side, and its amount like those of its label."""
+        if len(self.layout.planes) == 1:
+            return {Plane.ROWS: 1}
+        weights = ratio(self.weights.labeled, self.rows.labeled, otherwise=1)
+        weight = weights[..., _SIDES[outcome]]
+        adds = {Plane.ROWS: 1, Plane.WEIGHTS: weight, Plane.SQUARED_WEIGHTS: weight**2, Plane.ROWS_WITH_AMOUNT: 1}
+        if self.layout.has_amounts:
+            alike = (Outcome.TP, Outcome.FN) if outcome in (Outcome.TP, Outcome.FN) else (Outcome.FP, Outcome.TN)
+            own, of_all = self._amount_moments(alike, weights), self._amount_moments(tuple(_SIDES), weights)
+            mean, mean_square = np.where(np.isnan(own), np.nan_to_num(of_all), own)
+            adds |= {Plane.AMOUNTS: weight * mean, Plane.SQUARED_AMOUNTS: weight**2 * mean_square}
+        return {plane: adds[plane] for plane in self.layout.planes}
+
+    def _amount_moments(self, outcomes: tuple[Outcome, ...], weights: Array) -> Array:
+        """The mean amount and the mean square of these outcomes' rows, along a new first axis."""
+        weight = sum(self.weights[one] for one in outcomes)
+        amount = sum(self.plane(Plane.AMOUNTS)[one] for one in outcomes)
+        squares = self.plane(Plane.SQUARED_AMOUNTS)
+        square = sum(ratio(squares[one], weights[..., _SIDES[one]], otherwise=0) for one in outcomes)
+        return ratio(np.array([amount, square]), weight)
 
 
 @dataclass(frozen=True)
@@ -278,6 +315,29 @@ class Confusion:
     def labeled(self, plane: Plane) -> Array:
         """[..., decision, label]"""
         return self._matrix()[..., self.layout.position(plane), :, : self.layout.unlabeled]
+
+    def sampling_weights(self) -> Array:
+        """[..., decision]: how many valid rows each labeled one stands for."""
+        valid = self._matrix()[..., self.layout.position(Plane.ROWS), :, :].sum(-1)
+        return ratio(valid, self.labeled(Plane.ROWS).sum(-1), otherwise=1)
+
+    def as_sample(self, weights: Array) -> "Confusion":
+        """With each row weighed by its decision. `weights` is [..., slice, decision]."""
+        layout = replace(self.layout, weighted=True)
+        of_matrix = np.repeat(weights, layout.classes + 1, axis=-1)
+        of_invalid = np.ones((*weights.shape[:-1], len(InvalidReason)))
+        unweighted = {plane: self.cells(plane) for plane in self.layout.planes}
+        sums = reweighed(unweighted, np.concatenate([of_matrix, of_invalid], axis=-1))
+        return Confusion(layout, np.stack([sums[plane] for plane in layout.planes], axis=-2))
+
+    def without_negatives(self) -> "Confusion":
+        """With a binary model's negatives unlabeled. That undoes `assume_negative_after` where no label is real."""
+        layout, array = self.layout, self.array.copy()
+        for decision in (NEGATIVE_CLASS, POSITIVE_CLASS):
+            negatives = layout.cell(decision=decision, label=NEGATIVE_CLASS)
+            array[..., layout.cell(decision=decision, label=layout.unlabeled)] += array[..., negatives]
+            array[..., negatives] = 0
+        return Confusion(layout, array)
 
     def counts(self, of_class: int | None = None) -> Counts:
         """See `Layout.outcome_of_cell`."""

@@ -1,6 +1,6 @@
 """How long labels take, and whether that depends on the outcome."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 
 import numpy as np
@@ -30,6 +30,11 @@ class Delays:
     """Some outcome is labeled at a different speed from the others."""
     maturity: int = 0
     """Minutes until 95% of the slowest outcome's labels are in."""
+    advised_maturity: int | None = None
+    """The same from rows up to a year old, where the lookback may be too short to show it."""
+
+    def advising(self, of_a_year: "Delays") -> "Delays":
+        return replace(self, advised_maturity=of_a_year.maturity)
 
 
 def sample_minutes(depth: int, *, rows: float) -> int:

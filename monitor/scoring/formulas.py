@@ -70,6 +70,7 @@ class Formulas:
         self.misses = _terms([metric.misses for metric in metrics])
         self.of_traffic = np.array([metric.needs is Needs.NO_LABELS for metric in metrics])
         self._per_day = np.array([metric.per_day for metric in metrics])
+        self._by_amount = np.array([metric.by_amount for metric in metrics])
 
     def scores(self, counts: Counts, *, days: Array | float, intervals: IntervalMethod | None) -> Scores:
         value = self.values(counts, days=days)
@@ -94,24 +95,34 @@ class Formulas:
     def binomial(self, counts: Counts, *, days: Array | float) -> Binomial:
         hits, misses = self.sums(counts)
         hit_weight, miss_weight = self._typical_weight(counts, self.hits), self._typical_weight(counts, self.misses)
-        if self._per_day.any():
-            misses = np.where(self._per_day, days * CHANCES_PER_DAY - hits, misses)
-        unit = np.where(self._per_day, CHANCES_PER_DAY, 1)
-        return Binomial(hits / hit_weight, misses / miss_weight, odds=hit_weight / miss_weight, unit=unit)
+        trial_hits = hits / hit_weight
+        if not self._per_day.any():
+            return Binomial(trial_hits, misses / miss_weight, odds=hit_weight / miss_weight, unit=np.ones(1))
+        return Binomial(
+            trial_hits,
+            misses=np.where(self._per_day, days * CHANCES_PER_DAY - trial_hits, misses / miss_weight),
+            odds=np.where(self._per_day, 1, hit_weight / miss_weight),
+            unit=np.where(self._per_day, CHANCES_PER_DAY * hit_weight, 1),
+        )
 
-    def _sum(self, counts: Counts, terms: Array) -> Array:
-        rows = product(counts.rows.array, terms)
-        return np.where(self.of_traffic, rows, product(counts.weights.array, terms)) if counts.layout.weighted else rows
+    def _sum(self, counts: Counts, terms: Array, *, squared: bool = False) -> Array:
+        """Each metric adds up its own plane."""
+        weights, amounts = (Plane.SQUARED_WEIGHTS, Plane.SQUARED_AMOUNTS) if squared else (Plane.WEIGHTS, Plane.AMOUNTS)
+        sums = product(counts.rows.array, terms)
+        if counts.layout.weighted:
+            sums = np.where(self.of_traffic, sums, product(counts.plane(weights).array, terms))
+        if self._by_amount.any():
+            sums = np.where(self._by_amount, product(counts.plane(amounts).array, terms), sums)
+        return sums
 
     def _typical_weight(self, counts: Counts, terms: Array) -> Array:
         """Sum of squares over sum. One imagined row per cell keeps a heavy cell that is still empty in the estimate."""
         largest = terms.max(0)
         are_alike = ((terms == 0) | (terms == largest)).all()
-        if are_alike and not counts.layout.weighted:
+        if are_alike and not counts.layout.weighted and not self._by_amount.any():
             return np.where(largest > 0, largest, 1)
         padded = counts.with_more_rows(_ONE_ROW_OF_EACH)
-        squares = product(padded.plane(Plane.SQUARED_WEIGHTS).array, terms**2)
-        return np.where(self.of_traffic, 1, ratio(squares, product(padded.weights.array, terms), otherwise=1))
+        return ratio(self._sum(padded, terms**2, squared=True), self._sum(padded, terms), otherwise=1)
 
 
 def _terms(by_metric: Sequence[Mapping[Outcome, float]]) -> Array:

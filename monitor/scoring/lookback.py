@@ -16,11 +16,36 @@ class ScoringOptions:
     betas: tuple[float, ...] = ()
     rules: int = 0
     guarded: bool = True
+    sampled: bool = False
+    """The labeled rows of each decision are a random sample of its rows."""
     by_label: bool = False
+    assumes_negatives: bool = False
     assumes_unflagged: bool = False
     """Unlabeled rows are taken as negatives if they were not flagged, so a tn is no sign of a negative label."""
     intervals: IntervalMethod = wilson
     lag: timedelta = timedelta(0)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Unmatched:
+    """A source none of whose labels has the id of a prediction."""
+
+    source: str
+    labels: int
+    """Counted up to a limit."""
+    prediction_id: str | None
+    label_id: str | None
+    """An example from each side, quoted."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class LabelFacts:
+    """What the source says of its labels that the counts can't show."""
+
+    any_is_real: bool = True
+    """False if every label in the lookback is an assumed negative."""
+    unmatched: tuple[Unmatched, ...] = ()
+    unknown_values: tuple[str, ...] = ()
 
 
 class Ages(NamedTuple):
@@ -55,6 +80,16 @@ class Lookback(Protocol):
     @property
     def occupied(self) -> Array:
         """[..., slice]: whether the slice has rows, or is still expected to."""
+
+    @property
+    def table_depths(self) -> Array:
+        """[..., 1]: the age of the table's oldest prediction. Infinite unless that is in the lookback."""
+
+    @property
+    def label_facts(self) -> LabelFacts: ...
+
+    def repeated_rows(self, window_minutes: int) -> Array:
+        """[..., 1]: how many more predictions than ids the window has, if the config leaves open what that means."""
 
     def counts(self, ages: Ages) -> Confusion: ...
 

@@ -1,7 +1,7 @@
 """Counts together with when each became known, and what cycles in the past would have seen of them."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -9,7 +9,7 @@ import numpy as np
 from monitor.scoring.arrays import Array
 from monitor.scoring.counts import Confusion, Outcomes, Plane
 from monitor.scoring.delays import DELAY_STEPS, Delays, sample_minutes, summarize
-from monitor.scoring.lookback import EVERYTHING, Ages, ScoringOptions
+from monitor.scoring.lookback import EVERYTHING, Ages, LabelFacts, ScoringOptions
 from monitor.times import DAY_MINUTES, HOUR_MINUTES
 
 _VALUES_AT_ONCE = 500_000
@@ -52,6 +52,12 @@ class Timeline:
     by_prediction_time: Changes
     """The same, unless windows go by label time."""
     has_label_times: bool
+    first_row: int | None = None
+    """The minute of the table's oldest prediction, unless that is before any cycle's lookback."""
+    real_labels: Changes | None = None
+    """Under `assume_negative_after`, the rows whose label is not assumed."""
+    label_facts: LabelFacts = field(default_factory=LabelFacts)
+    repeated_rows: Callable[[Array, int], Array] = lambda times, window_minutes: np.zeros(len(times))
 
     def batches(self, times: Array) -> Iterator["PastCycles"]:
         """The cycles at these seconds since 1970. As in the daemon, what is known of older rows lasts up to a day."""
@@ -70,7 +76,7 @@ class PastCycles:
 
     def __init__(self, timeline: Timeline, times: Array) -> None:
         self._timeline, self._layout = timeline, timeline.options.layout
-        self.times = times
+        self.times, self.label_facts = times, timeline.label_facts
         self.ends = np.asarray((times - timeline.options.lag.total_seconds()) // 60, np.int64)
         self._nows = np.asarray(times // 60, np.int64)
         self._sums: dict[tuple[bool, Ages], Confusion] = {}
@@ -92,6 +98,14 @@ class PastCycles:
     @cached_property
     def depth(self) -> int:
         return int(self.depths.max())
+
+    @property
+    def table_depths(self) -> Array:
+        first_row = -np.inf if self._timeline.first_row is None else self._timeline.first_row
+        return np.where(self.ends > first_row, self.ends - first_row, np.inf)[:, None]
+
+    def repeated_rows(self, window_minutes: int) -> Array:
+        return self._timeline.repeated_rows(self.times, window_minutes)[:, None]
 
     @cached_property
     def occupied(self) -> Array:
@@ -126,7 +140,7 @@ class PastCycles:
     @cached_property
     def _older_half(self) -> Confusion:
         middles = self.ends - (self.ends - self._oldest_minutes) // 2
-        return self._sum(self._timeline.by_window_time, starts=self._oldest_minutes, ends=middles)
+        return self._as_known(self._sum(self._timeline.by_window_time, starts=self._oldest_minutes, ends=middles))
 
     def rows_by_block(self, ages: Ages, *, minutes: int, slices: Array, of_class: int | None) -> Outcomes:
         start, end = int(self.ends[0]) - ages.oldest, int(self.ends[0]) - ages.newest
@@ -141,8 +155,26 @@ class PastCycles:
         ages = ages._replace(oldest=min(ages.oldest, timeline.lookback_minutes))
         if (key := (of_other_axis, ages)) not in self._sums:
             changes = timeline.by_prediction_time if of_other_axis else timeline.by_window_time
-            self._sums[key] = self._sum(changes, starts=self.ends - ages.oldest, ends=self.ends - ages.newest)
+            self._sums[key] = self._as_known(
+                self._sum(changes, starts=self.ends - ages.oldest, ends=self.ends - ages.newest)
+            )
         return self._sums[key]
+
+    def _as_known(self, confusion: Confusion) -> Confusion:
+        """Nothing is assumed negative at a cycle whose lookback holds no label."""
+        if self._has_real_label.all():
+            return confusion
+        has_label = self._has_real_label[:, None, None, None]
+        return Confusion(self._layout, np.where(has_label, confusion.array, confusion.without_negatives().array))
+
+    @cached_property
+    def _has_real_label(self) -> Array:
+        if (real_labels := self._timeline.real_labels) is None:
+            return np.ones(len(self.times), bool)
+        return (
+            self._sum(real_labels, starts=self.ends - self._timeline.lookback_minutes, ends=self.ends).whole_model.rows
+            > 0
+        )
 
     def _sum(self, changes: Changes, *, starts: Array, ends: Array) -> Confusion:
         """Each change counts for one run of cycles, so it is added where that begins and taken away where it ends."""

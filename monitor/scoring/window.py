@@ -8,15 +8,22 @@ import numpy as np
 from monitor.scoring.arrays import Array, ratio
 from monitor.scoring.averages import average
 from monitor.scoring.catalog import AREAS, class_metrics, metric_named, overall_metrics
-from monitor.scoring.counts import POSITIVE_CLASS, Counts
+from monitor.scoring.counts import POSITIVE_CLASS, Confusion, Counts, rule_slices
 from monitor.scoring.formulas import Sample, Scores
 from monitor.scoring.guards import Guards
 from monitor.scoring.intervals import IntervalMethod
-from monitor.scoring.lookback import Ages, Lookback, ScoringOptions
+from monitor.scoring.lookback import EVERYTHING, Ages, Lookback, ScoringOptions
 from monitor.times import DAY_MINUTES
 
 AreasByClass = Mapping[int, Array]
 """For each class that has a score, [..., slice, area] in the order of AREAS."""
+
+
+def sampling_weights(options: ScoringOptions, lookback: Lookback, ages: Ages) -> Array | None:
+    """[..., decision], under `partial_labels: sampled`. A window by label time goes by all the predictions."""
+    if not options.sampled:
+        return None
+    return lookback.traffic(EVERYTHING if options.by_label else ages).whole_model.sampling_weights()
 
 
 class WindowScores:
@@ -34,10 +41,11 @@ class WindowScores:
         self.options, self.lookback, self.of_class = options, lookback, of_class
         self._areas = areas or {}
         self.minutes = ages.oldest - ages.newest
-        self.confusion = lookback.counts(ages)
+        self.sampling_weights = sampling_weights(options, lookback, ages)
+        self.confusion = self._confusion_of(ages)
         self.sample = self.sample_of(ages)
         self.counts = self.sample.counts
-        self.guards = Guards(options, lookback, self.confusion, self.counts.rows, of_class)
+        self.guards = Guards(options, lookback, ages, of_class)
 
     @property
     def is_pooled(self) -> bool:
@@ -47,13 +55,22 @@ class WindowScores:
     @property
     def metrics(self) -> tuple[str, ...]:
         """All that follow from its counts."""
-        return (overall_metrics if self.is_pooled else class_metrics)(self.options.betas)
+        betas, has_amounts = self.options.betas, self.options.layout.has_amounts
+        return overall_metrics(betas) if self.is_pooled else class_metrics(betas, with_amounts=has_amounts)
 
     def sample_of(self, ages: Ages) -> Sample:
         """The same slices and class over another span of time."""
-        counts = self.lookback.counts(ages).counts(self.of_class)
+        counts = self._confusion_of(ages).counts(self.of_class)
         traffic = self.lookback.traffic(ages).counts(self.of_class) if self.options.by_label else counts
         return Sample(counts, traffic, days=(ages.oldest - ages.newest) / DAY_MINUTES)
+
+    def _confusion_of(self, ages: Ages) -> Confusion:
+        confusion = self.lookback.counts(ages)
+        if self.sampling_weights is None:
+            return confusion
+        weights = np.repeat(self.sampling_weights[..., None, :], confusion.rows.shape[-1], axis=-2)
+        weights[..., list(rule_slices(self.options.rules)), :] = 1  # A rule's sides are not those that were sampled.
+        return confusion.as_sample(weights)
 
     def score(self, metric: str, *, intervals: bool = True) -> Scores:
         """Arrays of [..., slice]."""

@@ -28,6 +28,7 @@ from monitor.source.limit import ConnectionLimit
 from monitor.watchdog import Watchdog
 
 T = TypeVar("T")
+AnySelect = sa.Select[*tuple[Any, ...]]
 
 _LONGEST_CONNECT_SECONDS = 10
 _GRACE_SECONDS = 1  # Lets a server that enforces the timeout itself give its own error.
@@ -161,11 +162,11 @@ class Database:
             case Failure.UNREACHABLE:
                 return SourceError(first_line(error))
 
-    def rows(self, statement: sa.Select[Any]) -> list[Any]:
+    def rows(self, statement: AnySelect) -> list[Any]:
         return self.run(lambda connection: list(connection.execute(statement)))
 
     def arrays(
-        self, statement: sa.Select[Any], *, texts: int = 0, edges: list[float] | None = None
+        self, statement: AnySelect, *, texts: int = 0, edges: list[float] | None = None
     ) -> tuple[list[Array], list[tuple[list[Any], Array]]]:
         """The result by column. The first `texts` columns come as distinct values and indices, the rest as floats.
 

@@ -10,15 +10,14 @@ import sqlalchemy as sa
 from monitor.config.model import Model
 from monitor.results.windows import InvalidReason
 from monitor.scoring.arrays import Array
-from monitor.scoring.counts import Layout, Plane
+from monitor.scoring.counts import Layout, Plane, reweighed
 from monitor.source.database import Database
 from monitor.source.schema import NO_DECISION, NO_THRESHOLD, UNFLAGGED, Schema
 from monitor.source.sql import Sql, Template, case, constant
-from monitor.source.values import BLANK, FIRST_CLASS, UNKNOWN
+from monitor.source.values import BLANK, CODES, FIRST_CLASS, UNKNOWN
 
 BAD_WEIGHT = -1
 _RULES_PER_COLUMN = 30
-_CODES = 256
 
 Kept = Mapping[int, Sequence[str | None] | None]
 """The segment columns to group by, each with the values that it keeps apart, or None for all."""
@@ -42,6 +41,8 @@ class Groups:
     """[group, rule]"""
     keys: dict[str, Array]
     """What else the statement was asked for, by the names that it was given."""
+    has_label: Array
+    """Other than an assumed one."""
     weightless: Array
     """Whether the group's rows lack a usable weight, where the model has weights."""
 
@@ -56,6 +57,7 @@ class Groups:
             segments={column: one._replace(places=one.places[which]) for column, one in self.segments.items()},
             rules=self.rules[which],
             keys={name: array[which] for name, array in self.keys.items()},
+            has_label=self.has_label[which],
             weightless=self.weightless[which],
         )
 
@@ -65,6 +67,8 @@ def dimensions(schema: Schema, segments: Kept, *, rules: bool = False) -> dict[s
     wanted = {"m_decision": schema.decision}
     if schema.weight is not None:
         wanted["m_weight"] = schema.weight
+    if schema.amount is not None:
+        wanted["m_amount"] = schema.amount if schema.weight is None else schema.amount * schema.weight
     for index, kept in segments.items():
         text = schema.segments[index].segment_value()
         if kept is not None:
@@ -88,7 +92,7 @@ def group(
     keys: Mapping[str, Sql],
     *,
     extremes: Mapping[str, Sql] | None = None,
-    finish: Callable[[Sql], Sql] = lambda key: key,
+    finish: Mapping[str, Callable[[Sql], Sql]] | None = None,
     edges: list[float] | None = None,
 ) -> Groups:
     """Groups by the dimensions that `rows` has, by label, and by `keys`, which `finish` turns into numbers.
@@ -97,36 +101,40 @@ def group(
     """
     segments = [column for column in rows.c if column.name.startswith("m_segment")]
     rules = [column for column in rows.c if column.name.startswith("m_rules")]
-    outcome = Template("{0} * {2} + {1}", rows.c.m_decision, rows.c.m_truth, _CODES).label("m_outcome")
+    outcome = Template("{0} * {2} + {1}", rows.c.m_decision, rows.c.m_truth, CODES).label("m_outcome")
+    if "m_until" in rows.c:  # The first whole minute at which the rows no longer count, or 0.
+        until = database.dialect.minute_at(Template("{0} / 1e6 + 59.999999", rows.c.m_until))
+        keys = {**keys, "until": sa.func.coalesce(until, constant(0))}
     grouping = [*segments, outcome, *rules, *(key.label(f"m_key_{name}") for name, key in keys.items())]
-    carried = [column for column in rows.c if column.name in ("m_weight", "m_score")]
+    carried = [column for column in rows.c if column.name in ("m_weight", "m_amount", "m_score")]
     keyed = sa.select(*grouping, *carried).select_from(rows).cte("m_keyed")
     by = list(keyed.c)[: len(grouping)]
     aggregates: list[Any] = [sa.func.count(), *(extremes or {}).values()]
-    if model.columns.weight:
-        weight = keyed.c.m_weight
-        aggregates += [
-            sa.func.count(weight),
-            *(sa.func.coalesce(sa.func.sum(w), constant(0)) for w in (weight, weight * weight)),
-        ]
-    shown = [finish(column) if column.name.startswith("m_key_") else column for column in by]
+    for summed in (keyed.c[name] for name in ("m_amount", "m_weight") if name in keyed.c):
+        sums = (sa.func.coalesce(sa.func.sum(term), constant(0)) for term in (summed, summed * summed))
+        aggregates += [sa.func.count(summed), *sums]
+    finishers = {f"m_key_{name}": finisher for name, finisher in (finish or {}).items()}
+    shown = [finishers[column.name](column) if column.name in finishers else column for column in by]
     statement = sa.select(*shown, *aggregates).group_by(*by).prefix_with(*database.dialect.many_groups)
     columns, texts = database.arrays(statement, texts=len(segments), edges=edges)
 
     values = iter(columns)
-    decision, truth = np.divmod(next(values).astype(np.int64), _CODES)
+    decision, truth = np.divmod(next(values).astype(np.int64), CODES)
     hits = _unpack_rules([next(values) for _ in rules], groups=len(truth), rules=len(model.rules))
     found = {name: next(values) for name in keys}
     count = next(values)
     found |= {name: next(values) for name in extremes or ()}
+    amount_planes = (Plane.ROWS_WITH_AMOUNT, Plane.AMOUNTS, Plane.SQUARED_AMOUNTS) if model.columns.amount else ()
+    amounts = {plane: next(values) for plane in amount_planes}
     positions = (int(column.name.removeprefix("m_segment")) for column in segments)
     groups = Groups(
         decision=decision,
         truth=settle(model, decision, truth),
-        sums={Plane.ROWS: count},
+        sums={Plane.ROWS: count, **amounts},
         segments={position: SegmentColumn(*text) for position, text in zip(positions, texts, strict=True)},
         rules=hits,
         keys=found,
+        has_label=truth != BLANK,
         weightless=np.zeros(len(truth), bool),
     )
     return _weigh(groups, *values) if model.columns.weight else groups
@@ -146,6 +154,14 @@ def settle(model: Model, decision: Array, truth: Array) -> Array:
     return np.where((truth == BLANK) & covered, FIRST_CLASS, truth)
 
 
+def as_sample(groups: Groups, weights: Array | None) -> Groups:
+    """With each row weighed by its decision, if there are `weights`: one for each class."""
+    if weights is None:
+        return groups
+    decision = (groups.decision - FIRST_CLASS).clip(0)  # An invalid row's weight is never used.
+    return replace(groups, sums=reweighed(groups.sums, weights[decision]))
+
+
 def relabeled(model: Model, groups: Groups, truth: Array) -> Groups:
     """The groups as they would be with these labels."""
     return _with_truth(groups, settle(model, groups.decision, truth.astype(np.int64)))
@@ -161,13 +177,11 @@ def _weigh(groups: Groups, weighed_rows: Array, weights: Array, squares: Array) 
     weightless_rows = groups.sums[Plane.ROWS] - weighed_rows
     (lacking,) = weightless_rows.nonzero()
     nothing = np.zeros(len(lacking))
+    weighed = groups.sums | {Plane.WEIGHTS: weights, Plane.SQUARED_WEIGHTS: squares}
+    sums = {plane: np.concatenate([of_weighed, nothing]) for plane, of_weighed in weighed.items()}
     split = replace(
         groups.take(np.concatenate([np.arange(len(groups)), lacking])),
-        sums={
-            Plane.ROWS: np.concatenate([weighed_rows, weightless_rows[lacking]]),
-            Plane.WEIGHTS: np.concatenate([weights, nothing]),
-            Plane.SQUARED_WEIGHTS: np.concatenate([squares, nothing]),
-        },
+        sums=sums | {Plane.ROWS: np.concatenate([weighed_rows, weightless_rows[lacking]])},
         weightless=np.concatenate([groups.weightless, np.ones(len(lacking), bool)]),
     )
     return _with_truth(split, split.truth)

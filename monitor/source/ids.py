@@ -1,7 +1,7 @@
 """How the ids of predictions are matched with those of a second table, however each of the two stores them."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from decimal import Decimal
 from enum import Enum, auto
 from types import UnionType
@@ -17,6 +17,7 @@ from monitor.source.sql import Sql, Template
 
 _UUID = re.compile(r"(urn:uuid:|\{)?[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}\}?", re.IGNORECASE)
 _UUID_BYTES = 16
+_NO_LIMIT = 2**62
 _FIRST_ROUNDED = {Kind.SINGLE: 2**24, Kind.DOUBLE: 2**53}
 
 
@@ -97,23 +98,69 @@ class _Ids:
 
 
 class IdJoin:
-    def __init__(self, predictions: Relation, prediction_id: str, labels: Relation, label_id: str) -> None:
-        sides = _Ids(predictions, prediction_id), _Ids(labels, label_id)
-        for side in sides:
+    """An id may have several columns, which are paired in order."""
+
+    def __init__(
+        self, name: str, predictions: Relation, prediction_id: Sequence[str], labels: Relation, label_id: Sequence[str]
+    ) -> None:
+        """Its columns in a statement start with `name`."""
+        ours, theirs = [_Ids(predictions, one) for one in prediction_id], [_Ids(labels, one) for one in label_id]
+        for side in (*ours, *theirs):
             side.require_every_digit()
-        self.columns = [side.column for side in sides]
-        self.match = _choose(*sides)
-        self.prediction_id, self.label_id = (side.compared_as(self.match) for side in sides)
-        self.label_id_indexed = self.match is Match.STORED and labels.finds(self.columns[1])
+        self.prediction_columns, self.label_columns = [one.column for one in ours], [one.column for one in theirs]
+        self.matches = tuple(map(_choose, ours, theirs))
+        self._ours = [side.compared_as(match) for side, match in zip(ours, self.matches, strict=True)]
+        self._theirs = [side.compared_as(match) for side, match in zip(theirs, self.matches, strict=True)]
+        self._names = [f"{name}_{place}" for place in range(len(ours))]
+        self._dialect = predictions.database.dialect
+        self.is_stored = set(self.matches) == {Match.STORED}
+        self.is_indexed = self.is_stored and labels.finds(self.label_columns)
+        """Whether an index finds the labels of an id."""
 
-    def keys(self, id_: Sql) -> list[Sql]:
-        """What tells ids apart. The column itself comes first, for its index, also where it takes aB for Ab."""
-        column = self.columns[0]
-        loose = column.dialect.folds_text and self.match is Match.STORED and column.kind is Kind.TEXT
-        return [id_, Template(column.dialect.text, id_)] if loose else [id_]
+    @property
+    def is_one_integer(self) -> bool:
+        return [column.kind for column in self.prediction_columns] == [Kind.INTEGER]
 
-    def same(self, one: Sql, other: Sql) -> Sql:
+    def of_predictions(self) -> list[sa.Label[Any]]:
+        return [id_.label(name) for id_, name in zip(self._ours, self._names, strict=True)]
+
+    def of_labels(self) -> list[sa.Label[Any]]:
+        return [id_.label(name) for id_, name in zip(self._theirs, self._names, strict=True)]
+
+    def columns_in(self, step: sa.CTE) -> list[Any]:
+        """Of a step that has selected either of those."""
+        return [step.c[name] for name in self._names]
+
+    def is_given(self) -> Sql:
+        """Whether a prediction has an id."""
+        return sa.and_(*(Template("NOT {0}", column.is_blank()) for column in self.prediction_columns))
+
+    def keys(self, ids: Sequence[Sql]) -> list[Sql]:
+        """What tells ids apart. A column itself comes first, for its index, also where it takes aB for Ab."""
+        keys = []
+        for id_, column, match in zip(map(_unnamed, ids), self.prediction_columns, self.matches, strict=True):
+            is_loose = self._dialect.folds_text and match is Match.STORED and column.kind is Kind.TEXT
+            keys += [id_, Template(self._dialect.text, id_)] if is_loose else [id_]
+        return keys
+
+    def same(self, one: Sequence[Sql], other: Sequence[Sql]) -> Sql:
         return sa.and_(*(left == right for left, right in zip(self.keys(one), self.keys(other), strict=True)))
+
+    def same_in(self, one: sa.CTE, other: sa.CTE) -> Sql:
+        return self.same(self.columns_in(one), self.columns_in(other))
+
+    def among(self, ids: Sequence[Sql], statements: Sequence[sa.Select[Any]]) -> Sql:
+        """Each column is among its statement's results. With several columns that lets some other ids through."""
+        pairs = zip(map(_unnamed, ids), statements, strict=True)
+        return sa.and_(*(self._dialect.among_results(id_, statement) for id_, statement in pairs))
+
+    def set_apart(self, statement: sa.Select[Any]) -> sa.Select[Any]:
+        """So that ids which a function makes get an index. Else each would scan the table that it is joined to."""
+        return statement if self.is_stored else statement.limit(_NO_LIMIT)
+
+
+def _unnamed(id_: Sql) -> Sql:
+    return id_.element if isinstance(id_, sa.Label) else id_
 
 
 def _choose(ours: _Ids, theirs: _Ids) -> Match:

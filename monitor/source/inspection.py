@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 import sqlalchemy as sa
 
-from monitor.source.ids import Match
 from monitor.source.indexes import create_index
+from monitor.source.label_sources import LabelSource
+from monitor.source.probes import unknown_values
 from monitor.source.schema import NO_DECISION, NO_THRESHOLD, Schema
 from monitor.source.sql import Sql, Template
 from monitor.source.survey import examples, unreadable_times
-from monitor.source.values import UNKNOWN
 from monitor.times import Span
 
 _SAMPLE_ROWS = 200_000
@@ -24,12 +24,14 @@ def time_range(schema: Schema) -> tuple[float, float] | None:
     return None if first is None else (float(first), float(last))
 
 
-def label_values(schema: Schema, limit: int = 12) -> list[tuple[str | None, int, int]]:
+def label_values(source: LabelSource, *, limit: int = 12) -> list[tuple[str | None, int, int]]:
     """The commonest values in a sample, each with the code that it is read as and its rows."""
-    both = schema.labels.select(schema.label.text().label("m_value"), schema.truth.label("m_code"))
+    if not source.label:
+        return []
+    both = source.relation.select(source.label.text().label("m_value"), source.truth.label("m_code"))
     sample = both.limit(_SAMPLE_ROWS).subquery("m_sample")
     statement = sa.select(sample, sa.func.count()).group_by(*sample.c).order_by(sa.func.count().desc()).limit(limit)
-    return [(value, int(code), int(count)) for value, code, count in schema.labels.database.rows(statement)]
+    return [(value, int(code), int(count)) for value, code, count in source.relation.database.rows(statement)]
 
 
 def bad_values(schema: Schema, problem: str, span: Span) -> tuple[str, list[str | None]]:
@@ -39,9 +41,8 @@ def bad_values(schema: Schema, problem: str, span: Span) -> tuple[str, list[str 
         relation, time, condition = times[problem]
         return time.column.name, examples(relation, time.column.text(), condition)
     if problem == "label":
-        return schema.label.name, examples(
-            schema.labels, schema.label.text(), Template("{0} = {1}", schema.truth, UNKNOWN)
-        )
+        columns = ", ".join(source.label.name for source in schema.sources if source.label)
+        return columns, list(unknown_values(schema))
     if problem == "weight":
         assert schema.weight is not None
         column, condition = predictions.column(str(names.weight)), schema.weight.is_(None)
@@ -58,18 +59,21 @@ def bad_values(schema: Schema, problem: str, span: Span) -> tuple[str, list[str 
 
 def missing_indexes(schema: Schema) -> Iterator[str]:
     """A statement for each, or a comment where we can't write one."""
+    for source in schema.sources:
+        if not source.labeled_at:
+            yield f"-- {source.name} has no labeled_at column, so every cycle recounts the whole lookback."
     if not schema.dialect.has_indexes:
         return
-    for relation, time in ((schema.predictions, schema.predicted_at), (schema.labels, schema.labeled_at)):
+    times = [(schema.predictions, schema.predicted_at), *((one.relation, one.labeled_at) for one in schema.sources)]
+    for relation, time in times:
         if time and time.probe() is None:
             yield f"-- {time.column.name} is text, which no index can search by time. Store it as a timestamp."
         elif time and not time.indexed:
             yield from create_index(relation, [time.column])
-    if schema.model.labels:
-        ours, theirs = schema.ids.columns
-        if schema.ids.match is not Match.STORED:
-            yield f"-- Give {ours.name} and {theirs.name} one type and spelling, so that an index can join them."
-            return
-        for relation, column in ((schema.predictions, ours), (schema.labels, theirs)):
-            if not relation.finds(column):
-                yield from create_index(relation, [column])
+    if schema.joins and not schema.predictions.finds(ours := schema.joins[0].prediction_columns):
+        yield from create_index(schema.predictions, ours)
+    for source in (one for one in schema.sources if one.join):
+        if not source.ids.is_stored:
+            yield f"-- Give the ids in {source.name} the predictions' type and spelling, for an index to join them."
+        elif not source.ids.is_indexed:
+            yield from create_index(source.relation, source.ids.label_columns)

@@ -1,7 +1,7 @@
 """A table, view or query of the users', with the columns that it turns out to have."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 from uuid import UUID
@@ -9,7 +9,7 @@ from uuid import UUID
 import sqlalchemy as sa
 
 from monitor.config.model import Model
-from monitor.config.model import Relation as RelationSettings
+from monitor.config.relations import Relation as RelationSettings
 from monitor.errors import SchemaError, SourceError, SourceRefusal
 from monitor.source.database import Database
 from monitor.source.dialects.base import NUMERIC, TEMPORAL, Kind
@@ -23,6 +23,7 @@ from monitor.text import suggest
 from monitor.times import Span
 
 _SAMPLE_ROWS = 200
+_IN_1999 = 918_000_000
 
 
 class Relation:
@@ -102,10 +103,11 @@ class Relation:
             return None
         return Column(found, self.clause.c[found], self.kinds[found], self.database.dialect)
 
-    def require(self, name: str, *key: str | int) -> None:
+    def require(self, name: str, *key: str | int, hint: str = "") -> None:
         where = self.settings.table or "the query"
         if not self.has(name):
-            self.problems.append(f"{self.place(*key)}: {where} has no column {name!r}. {suggest(name, self.kinds)}")
+            remedies = f"{suggest(name, self.kinds)} {hint}".strip()
+            self.problems.append(f"{self.place(*key)}: {where} has no column {name!r}. {remedies}")
         elif fault := self._faults.get(name.lower()):
             self.problems.append(f"{self.place(*key)}: {fault}")
         elif self.find(name) is None:
@@ -129,13 +131,31 @@ class Relation:
         probe = time.probe()
         return replace(time, indexed=probe is not None and self._seeks(probe))
 
-    def finds(self, id_: Column) -> bool:
-        """Whether an index finds rows by this column."""
-        if id_.kind is Kind.OTHER:  # No constant suits every such type.
-            return self._seeks(Probe(id_.sql.is_(None), "IS NULL"))
-        constant = "1999" if id_.kind in NUMERIC else f"'{UUID(int=0x1999) if id_.kind is Kind.UUID else 1999}'"
-        mark = b"1999".hex() if id_.kind is Kind.BINARY else "1999"
-        return self._seeks(Probe(Template(f"{{0}} = {constant}", id_.sql), mark))
+    def finds(self, id_: Sequence[Column]) -> bool:
+        """Whether an index finds rows by these columns."""
+        probes = list(map(_probe, id_))
+        condition = sa.and_(*(probe.condition for probe in probes))
+        return any(self._seeks(Probe(condition, constant)) for constant in {probe.constant for probe in probes})
+
+    def is_unique_by(self, columns: Sequence[Column]) -> bool:
+        """Whether the database keeps two rows from having the same values in them."""
+        if not (self.settings.table and self.database.dialect.has_indexes):
+            return False
+        table = self.table()
+
+        def unique_keys(connection: sa.Connection) -> list[Any]:
+            inspector, schema = sa.inspect(connection), table.schema and table.schema.strip('"`')
+            indexes = inspector.get_indexes(table.name, schema)
+            whole = [
+                one for one in indexes if not any(key.endswith("_where") for key in one.get("dialect_options", ()))
+            ]
+            primary = inspector.get_pk_constraint(table.name, schema)["constrained_columns"]
+            return [primary, *(one["column_names"] for one in whole if one["unique"])]
+
+        try:
+            return any(key and set(key) <= {one.name for one in columns} for key in self.database.run(unique_keys))
+        except SourceError:  # As for a view, or a table whose definition this user may not see.
+            return False
 
     def _seeks(self, probe: Probe) -> bool:
         return self.database.seeks(self.select(sa.literal_column("1")).where(probe.condition), probe.constant)
@@ -162,6 +182,15 @@ class Relation:
         if table is None:
             return self.select(*columns).where(condition)
         return sa.select(*columns).select_from(table.join(self.clause, condition)).where(*self._filter)
+
+
+def _probe(id_: Column) -> Probe:
+    if id_.kind is Kind.OTHER:  # No constant suits every such type.
+        return Probe(id_.sql.is_(None), "IS NULL")
+    if id_.kind in TEMPORAL:
+        return Probe(Template(f"{{0}} = {id_.dialect.moment(_IN_1999, id_.kind)}", id_.sql), "1999-")
+    constant = "1999" if id_.kind in NUMERIC else f"'{UUID(int=0x1999) if id_.kind is Kind.UUID else 1999}'"
+    return Probe(Template(f"{{0}} = {constant}", id_.sql), b"1999".hex() if id_.kind is Kind.BINARY else "1999")
 
 
 def _mentioned(by_column: Mapping[str, str], condition: Sql) -> list[str]:

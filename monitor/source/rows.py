@@ -1,111 +1,124 @@
-"""The one normalized selectable that every query reads: a row for each prediction, with its label as known now."""
+"""The one normalized selectable that every query reads: a row for each prediction, with its label as known now.
+
+Steps are named in a WITH clause instead of nested, which would overflow SQLite's parser.
+"""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
+from functools import partial
 from typing import Any
 
 import sqlalchemy as sa
 
+from monitor.scoring.counts import POSITIVE_CLASS
+from monitor.source.label_sources import LabelSource, code_of, seconds_of, truth_of
+from monitor.source.lookups import Aggregate, Lookup, Test
+from monitor.source.predictions import Predictions, Scope
 from monitor.source.schema import Schema
 from monitor.source.sql import Sql, Template, case, constant
 from monitor.source.timestamps import minute_among
-from monitor.source.values import BLANK
-from monitor.times import Span
+from monitor.source.values import BLANK, CODES, FIRST_CLASS
 
-_CODES = 256  # A label packs into one number, microseconds * _CODES + code, so that `max` picks the latest.
-
-
-@dataclass(frozen=True)
-class Scope:
-    """Which rows: those in these sorted spans of prediction time, or of label time."""
-
-    spans: list[Span]
-    now: datetime
-    by_label: bool = False
-    ids: tuple[int, int] | None = None
-    """The lowest and highest id of the predictions, if there are few others between them."""
+_MICROSECOND = timedelta(microseconds=1)
 
 
 def rows(schema: Schema, scope: Scope, wanted: Mapping[str, Sql], *, dated: bool = False) -> sa.CTE:
-    """The wanted expressions of the predictions, with `m_minute`, `m_truth` and, if dated, `m_labeled` in seconds.
-
-    Steps are named in a WITH clause instead of nested, which would overflow SQLite's parser.
-    """
-    columns = [expression.label(name) for name, expression in wanted.items()]
-    statement = (_joined if schema.model.labels else _in_place)(schema, scope, columns)
+    """The wanted expressions of the predictions, with `m_minute`, `m_truth` and, if dated, `m_labeled` in seconds."""
+    statement = (_joined if schema.model.labels else _in_place)(schema, scope, wanted)
     needed = (column for column in statement.selected_columns if dated or column.name != "m_labeled")
     return statement.with_only_columns(*needed).cte("m_rows")
 
 
-def _in_place(schema: Schema, scope: Scope, columns: list[sa.Label[Any]]) -> sa.Select[Any]:
-    labeled_at = schema.labeled_at
-    time = labeled_at if labeled_at and scope.by_label else schema.predicted_at
-    truth = case([(labeled_at.is_after(scope.now), BLANK)], schema.truth) if labeled_at else schema.truth
-    seconds = labeled_at.seconds if labeled_at else constant(0.0)
-    own = [time.minute.label("m_minute"), truth.label("m_truth"), seconds.label("m_labeled")]
-    return schema.predictions.select_during(time, scope.spans, *own, *columns)
+def _in_place(schema: Schema, scope: Scope, wanted: Mapping[str, Sql]) -> sa.Select[Any]:
+    (source,), predictions = schema.sources, Predictions(schema, scope)
+    labeled_at = source.labeled_at
+    columns = {
+        "m_minute": (labeled_at if labeled_at and scope.by_label else schema.predicted_at).minute,
+        "m_truth": case([(labeled_at.is_after(scope.now), BLANK)], source.truth) if labeled_at else source.truth,
+        "m_labeled": labeled_at.seconds if labeled_at else constant(0.0),
+        **wanted,
+    }
+    if not schema.repeat_ids:
+        return predictions.candidates(*(expression.label(name) for name, expression in columns.items()))
+    counted = predictions.counted(columns)
+    statement = sa.select(counted)
+    return statement.where(minute_among(counted.c.m_minute, scope.spans)) if scope.by_label else statement
 
 
-def chosen_predictions(schema: Schema, scope: Scope, columns: list[sa.Label[Any]]) -> tuple[sa.CTE, sa.Select[Any]]:
-    """With labels in a second table: the scope's predictions, and a statement that gives their ids."""
-    own = [schema.predicted_at.minute.label("m_minute"), schema.ids.prediction_id.label("m_id")]
-    if scope.by_label:
-        ids = labeled_ids(schema, scope.spans)
-        chosen = schema.predictions.select(*own, *columns).where(
-            schema.dialect.among_results(schema.ids.prediction_id, ids)
-        )
-    else:
-        ids = schema.predictions.select_during(schema.predicted_at, scope.spans, schema.ids.prediction_id).correlate(
-            None
-        )
-        chosen = schema.predictions.select_during(schema.predicted_at, scope.spans, *own, *columns)
-    return chosen.cte("m_predictions"), ids
-
-
-def _joined(schema: Schema, scope: Scope, columns: list[sa.Label[Any]]) -> sa.Select[Any]:
-    predictions, ids = chosen_predictions(schema, scope, columns)
-    join, label = schema.ids, packed_label(schema, scope.now)
-    source: sa.FromClause
-    if join.label_id_indexed and not scope.ids:
-        lookup = schema.labels.select(sa.func.max(label)).where(join.same(join.label_id, predictions.c.m_id))
-        source = predictions = sa.select(predictions, lookup.scalar_subquery().label("m_packed")).cte("m_latest")
-        packed = predictions.c.m_packed
-    else:
-        theirs = schema.dialect.among_results(join.label_id, ids)
-        if scope.ids:
-            theirs = Template("{0} BETWEEN {1} AND {2}", join.label_id, *scope.ids)
-        labels = schema.labels.select(join.label_id.label("m_id"), label.label("m_label")).where(theirs).cte("m_labels")
-        newest = sa.select(labels.c.m_id, sa.func.max(labels.c.m_label).label("m_packed"))
-        latest = newest.group_by(*join.keys(labels.c.m_id)).cte("m_latest")
-        source, packed = predictions.outerjoin(latest, join.same(latest.c.m_id, predictions.c.m_id)), latest.c.m_packed
-    truth, seconds = unpack(schema, packed)
-    minute = minute_at(schema, seconds) if scope.by_label else predictions.c.m_minute
-    own = [minute.label("m_minute"), truth.label("m_truth"), seconds.label("m_labeled")]
-    statement = sa.select(*own, *(predictions.c[column.name] for column in columns)).select_from(source)
+def _joined(schema: Schema, scope: Scope, wanted: Mapping[str, Sql]) -> sa.Select[Any]:
+    predictions = Predictions(schema, scope)
+    counted = predictions.counted({"m_minute": schema.predicted_at.minute, **label_keys(schema), **wanted})
+    labeled, packed = with_labels(schema, predictions, counted, scope.now)
+    seconds = seconds_of(schema.dialect, packed)
+    minute = schema.dialect.minute_at(seconds) if scope.by_label else labeled.c.m_minute
+    own = [minute.label("m_minute"), truth_of(packed).label("m_truth"), seconds.label("m_labeled")]
+    carried = (labeled.c[name] for name in (*wanted, "m_until") if name in labeled.c)
+    statement = sa.select(*own, *carried).select_from(labeled)
     return statement.where(minute_among(minute, scope.spans)) if scope.by_label else statement
 
 
-def labeled_ids(schema: Schema, spans: list[Span]) -> sa.Select[Any]:
-    assert schema.labeled_at
-    return schema.labels.select_during(schema.labeled_at, spans, schema.ids.label_id).correlate(None)
+def label_keys(schema: Schema) -> dict[str, Sql]:
+    """What of a prediction decides its label: its id as each source has it, and under `within` its time."""
+    keys: dict[str, Sql] = {id_.name: id_.element for source in schema.sources for id_ in source.ids.of_predictions()}
+    if any(source.within for source in schema.sources):
+        keys["m_time"] = sa.func.coalesce(schema.predicted_at.microseconds, constant(0))
+    return keys
 
 
-def packed_label(schema: Schema, now: datetime) -> Sql:
-    """NULL for a label that is not known yet. One without a time is older than any that has one."""
-    if not (labeled_at := schema.labeled_at):
-        return schema.truth
-    micros = Template(schema.dialect.integer, Template("round({0} * 1e6)", labeled_at.seconds))
-    dated = Template("{0} * {1} + {2}", micros, _CODES, schema.truth)
-    return case([(labeled_at.is_after(now), sa.null()), (labeled_at.is_unreadable(), schema.truth)], dated)
+def with_labels(schema: Schema, predictions: Predictions, asking: sa.CTE, now: datetime) -> tuple[sa.CTE, Sql]:
+    """A step with the columns of `asking`, which has the `label_keys`, and the packed label of each of its rows.
+
+    If it has `m_known`, that is the label as known at the start of that minute.
+    """
+    lookups = []
+    for position, source in enumerate(schema.sources):
+        tests: dict[str, Test] = {"m_known": _is_known_by} if "m_known" in asking.c else {}
+        if source.within:
+            tests["m_time"] = partial(_is_within, source.within)
+        lookups.append(
+            Lookup(
+                name=f"m_label{position}",
+                relation=source.relation,
+                join=source.ids,
+                value=_candidate(source, now),
+                aggregate=_aggregate(source, is_last=source is schema.sources[-1]),
+                tests=tests,
+            )
+        )
+    labeled = predictions.attach(asking, lookups, name="m_labeled_rows")
+    first, *others = (labeled.c[lookup.name] for lookup in lookups)
+    return labeled, sa.func.coalesce(first, *others) if others else first
 
 
-def unpack(schema: Schema, packed: Sql) -> tuple[Sql, Sql]:
-    """The label's code, and its time in seconds."""
-    truth = sa.func.coalesce(Template("{0} % {1}", packed, _CODES), constant(BLANK))
-    whole = Template(schema.dialect.double, Template("nullif({0} - {0} % {1}, 0)", packed, _CODES))
-    return truth, Template("{0} / {1}", whole, _CODES * 1e6)
+def _candidate(source: LabelSource, now: datetime) -> Sql:
+    """A blank withdraws the labels before it only where the latest counts. Elsewhere it is no vote."""
+    if source.pick == "latest":
+        return source.packed(now)
+    return case([(Template("{0} <> {1}", source.truth, BLANK), source.packed(now))])
 
 
-def minute_at(schema: Schema, seconds: Sql) -> Sql:
-    return Template(schema.dialect.floor, Template("{0} / 60", seconds))
+def _aggregate(source: LabelSource, *, is_last: bool) -> Aggregate | None:
+    def first_positive_or_latest(packed: Sql) -> Sql:
+        is_positive = Template("{0} = {1}", code_of(packed), FIRST_CLASS + POSITIVE_CLASS)
+        return sa.func.coalesce(sa.func.min(case([(is_positive, packed)])), sa.func.max(packed))
+
+    def latest_unless_withdrawn(packed: Sql) -> Sql:
+        """So that the next source is asked."""
+        return case([(Template("{0} <> {1}", code_of(sa.func.max(packed)), BLANK), sa.func.max(packed))])
+
+    match source.pick:
+        case "majority":
+            return None
+        case "any_positive":
+            return first_positive_or_latest
+        case "latest":
+            return sa.func.max if is_last else latest_unless_withdrawn
+
+
+def _is_within(within: timedelta, packed: Sql, predicted: Sql) -> Sql:
+    reach = (within // _MICROSECOND + 1) * CODES - 1
+    return Template("{0} BETWEEN {1} * {2} AND {1} * {2} + {3}", packed, predicted, CODES, reach)
+
+
+def _is_known_by(packed: Sql, minute: Sql) -> Sql:
+    return Template("{0} < ({1} * 60000000 + 1) * {2}", packed, minute, CODES)

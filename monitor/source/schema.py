@@ -2,22 +2,25 @@
 
 from collections.abc import Mapping
 from copy import copy
-from functools import partial
+from dataclasses import replace
+from functools import cached_property, partial
 from typing import Self
 
 import numpy as np
 import sqlalchemy as sa
 
-from monitor.config.model import FALSE, TRUE, Model
-from monitor.errors import SchemaError
+from monitor.config.model import Model
+from monitor.config.relations import FALSE, TRUE
 from monitor.scoring.counts import POSITIVE_CLASS
 from monitor.source.database import Database
 from monitor.source.dialects.base import Kind
 from monitor.source.ids import IdJoin
-from monitor.source.nested import refuse_nested_scores
+from monitor.source.label_sources import LabelSource
 from monitor.source.relation import Relation
-from monitor.source.sql import Sql, Template, case, verbatim
-from monitor.source.values import FIRST_CLASS, LARGEST, Column
+from monitor.source.requirements import require_columns
+from monitor.source.sql import Sql, Template, case, constant, verbatim
+from monitor.source.timestamps import TimeColumn
+from monitor.source.values import BLANK, FIRST_CLASS, LARGEST, Column
 
 # Decisions share the codes of labels. These two take the places of BLANK and UNKNOWN.
 NO_DECISION, NO_THRESHOLD = range(2)
@@ -25,76 +28,132 @@ UNFLAGGED, FLAGGED = FIRST_CLASS, FIRST_CLASS + 1
 
 # PostgreSQL fails a statement in which a square underflows.
 _WEIGHT = "CASE WHEN {0} >= 1e-100 AND {0} < 1e15 THEN {0} WHEN {0} >= 0 AND {0} < 1 THEN 0 END"
+_AMOUNT = "CASE WHEN {0} < 1e-40 THEN 0 WHEN {0} < 1e30 THEN {0} END"
 
 
 class Schema:
     def __init__(self, database: Database, model: Model) -> None:
         self.model, self.dialect = model, database.dialect
-        self.predictions = self.labels = Relation(database, model, model.place)
-        if model.labels:
-            self.labels = Relation(database, model.labels, partial(model.place, "labels"))
-        self._require_columns()
+        self.predictions = Relation(database, model, model.place)
+        label_tables = [
+            Relation(database, labels, partial(model.place_of_labels, position))
+            for position, labels in enumerate(model.labels)
+        ]
+        require_columns(model, self.predictions, label_tables)
 
         column, names = self.predictions.column, model.columns
-        label_names = model.labels.columns if model.labels else names
         self.predicted_at = self.predictions.time(names.predicted_at, model.timezone)
-        self.labeled_at = None
-        if self.labels.find(label_names.labeled_at):
-            self.labeled_at = self.labels.time(label_names.labeled_at, model.timezone)
-        self.label = self.labels.column(label_names.label)
-        self.truth = self.label.classify(model.spellings)
+        self.sources = tuple(map(self._joined_source, range(len(label_tables)), label_tables)) or (self._own_source(),)
         self.scores = self._scores()
         self.rules = [verbatim(condition) for condition in model.rules.values()]
         self.decision = self._decision()
         self.segments = [column(name) for name in model.segments]
-        self.weight = None
-        if names.weight:
-            self.weight = Template(_WEIGHT, column(names.weight).number())
-        if model.labels:
-            self.ids = IdJoin(self.predictions, names.id, self.labels, label_names.id)
+        self.weight = Template(_WEIGHT, column(names.weight).number()) if names.weight else None
+        self.amount = Template(_AMOUNT, Template("abs({0})", column(names.amount).number())) if names.amount else None
+        self.repeat_ids = None
+        """Joins the predictions to themselves, if only one of those that share an id counts."""
+        if model.repeats in ("first", "last"):
+            self.repeat_ids = IdJoin("m_own_id", self.predictions, names.id, self.predictions, names.id)
 
     def known_plain_before(self, minutes: Mapping[str, int]) -> Self:
         """By the role of the column. See `TimeColumn.known_plain_before`."""
         schema = copy(self)
         schema.predicted_at = self.predicted_at.known_plain_before(minutes.get("predicted_at", 0))
-        schema.labeled_at = self.labeled_at and self.labeled_at.known_plain_before(minutes.get("labeled_at", 0))
+        schema.sources = tuple(
+            replace(one, labeled_at=one.labeled_at and one.labeled_at.known_plain_before(minutes.get(one.time_role, 0)))
+            for one in self.sources
+        )
         return schema
+
+    @property
+    def has_label_times(self) -> bool:
+        return all(source.labeled_at for source in self.sources)
+
+    @property
+    def joins(self) -> list[IdJoin]:
+        return [join for join in (*(source.join for source in self.sources), self.repeat_ids) if join]
+
+    @cached_property
+    def may_repeat_unexplained(self) -> bool:
+        """Whether predictions could share an id, and its label, without the config saying that they should."""
+        model = self.model
+        if not model.labels or model.repeats or any(source.within for source in self.sources):
+            return False
+        join = self.sources[0].ids
+        return not (join.is_stored and self.predictions.is_unique_by(join.prediction_columns))
+
+    @property
+    def streams(self) -> tuple[LabelSource, ...]:
+        """The tables whose new rows can change older counts. See `source.arrivals`."""
+        if not self.repeat_ids:
+            return self.sources
+        later_predictions = LabelSource(
+            name="predictions",
+            time_role="predicted_at",
+            relation=self.predictions,
+            label=None,
+            truth=constant(BLANK),
+            labeled_at=self.predicted_at,
+            join=self.repeat_ids,
+        )
+        return (*self.sources, later_predictions)
 
     @property
     def notation(self) -> str:
         """What was decided from samples of the values. If it changes, earlier counts may be wrong."""
-        stamps = [time.digits.stamp_lengths for time in (self.predicted_at, self.labeled_at) if time]
-        return f"{stamps} {self.ids.match.name if self.model.labels else ''}"
+        times = (self.predicted_at, *(source.labeled_at for source in self.sources))
+        matches = (match.name for join in self.joins for match in join.matches)
+        return f"{[time.digits.stamp_lengths for time in times if time]} {' '.join(matches)}"
 
-    def _require_columns(self) -> None:
-        model, names, require = self.model, self.model.columns, self.predictions.require
-        roles = {"predicted_at", *names.model_fields_set}
-        if not model.classes and not names.decision and (model.threshold or names.threshold):
-            roles.add("score")
-        labeled_at = (model.labels.columns if model.labels else names).labeled_at
-        dated = {"labeled_at"} if model.window_by == "label" or self.labels.has(labeled_at) else set()
-        if model.labels:
-            roles = (roles | {"id"}) - {"label", "labeled_at"}
-            label_roles = {"id", "label", *model.labels.columns.model_fields_set}
-            for role in label_roles | dated:
-                self.labels.require(getattr(model.labels.columns, role), "columns", role)
+    def oriented_score(self, of_class: int) -> Sql:
+        """One that is higher the likelier the class is."""
+        score = self.scores[of_class].number()
+        if self.model.scores == "confidence" and not self.model.classes:
+            return case([(Template("{0} = {1}", self.decision, FLAGGED), score)], Template("1 - {0}", score))
+        return Template("0 - {0}", score) if self.model.scores == "low_is_positive" else score
+
+    def tiebreak(self) -> list[Sql]:
+        """Orders predictions with one id and one time, so that every statement picks the same."""
+        own_label = [] if self.model.labels else [self.sources[0].truth]
+        numbers = [
+            *map(self.oriented_score, self.scores),
+            *(one for one in (self.weight, self.amount) if one is not None),
+        ]
+        return [self.decision, *own_label, *numbers, *(segment.text() for segment in self.segments)]
+
+    def _own_source(self) -> LabelSource:
+        label = self.predictions.column(self.model.columns.label)
+        return LabelSource(
+            name=self.model.table or "the query",
+            time_role="labeled_at",
+            relation=self.predictions,
+            label=label,
+            truth=label.classify(self.model.spellings),
+            labeled_at=self._label_time(self.predictions, self.model.columns.labeled_at),
+            join=None,
+        )
+
+    def _joined_source(self, position: int, relation: Relation) -> LabelSource:
+        model, settings, name = self.model, self.model.labels[position], self.model.label_names[position]
+        label = None if settings.value else relation.column(settings.columns.label)
+        if label:
+            truth = label.classify([settings.negative, settings.positive] if settings.positive else model.spellings)
         else:
-            roles |= {"label"} | dated
-        for role in roles:
-            require(getattr(names, role), "columns", role)
-        for index, name in enumerate(model.segments):
-            require(name, "segments", index)
-        for name, score in model.classes.items():
-            if score:
-                require(score, "classes", name)
-        for index, entry in enumerate(model.threshold):
-            for name in entry.when:
-                require(name, "threshold", index, "when", name)
-        for name, condition in model.rules.items():
-            self.predictions.try_out(verbatim(condition), "rules", name)
-        refuse_nested_scores(self.predictions, model)
-        if problems := sorted({*self.predictions.problems, *self.labels.problems}):
-            raise SchemaError("\n".join(problems))
+            truth = constant(FIRST_CLASS + model.class_names.index(str(settings.value)))
+        return LabelSource(
+            name=name,
+            time_role="labeled_at" if len(model.labels) == 1 else f"{name}.labeled_at",
+            relation=relation,
+            label=label,
+            truth=truth,
+            labeled_at=self._label_time(relation, settings.columns.labeled_at),
+            join=IdJoin(f"m_id{position}", self.predictions, model.columns.id, relation, settings.columns.id),
+            within=settings.within,
+            pick=settings.pick if label or settings.pick != "majority" else "latest",
+        )
+
+    def _label_time(self, relation: Relation, name: str) -> TimeColumn | None:
+        return relation.time(name, self.model.timezone) if relation.find(name) else None
 
     def _scores(self) -> dict[int, Column]:
         """The score column of each class that has one."""
@@ -111,7 +170,9 @@ class Schema:
         model, names = self.model, self.model.columns
         if names.decision:
             spellings = model.spellings
-            if not model.classes:  # A logged decision may be spelt as a label or as a boolean.
+            if model.flagged:
+                spellings = [model.unflagged, model.flagged]
+            elif not model.classes:  # A logged decision may be spelt as a label or as a boolean.
                 taken = {word.strip().lower() for group in spellings for word in group}
                 usual = [[word for word in group if word not in taken] for group in (FALSE, TRUE)]
                 spellings = [(*own, *other) for own, other in zip(spellings, usual, strict=True)]
@@ -122,12 +183,12 @@ class Schema:
         if names.threshold:
             score, threshold = self.scores[POSITIVE_CLASS], self.predictions.column(names.threshold)
             mixed = score.kind is not threshold.kind
-            return _compare(
+            return self._compare(
                 score.number(as_written=mixed), _finite(threshold.number(as_written=mixed)), may_lack_threshold=True
             )
         if model.threshold:
             fixed = model.single_threshold is not None
-            return _compare(
+            return self._compare(
                 self.scores[POSITIVE_CLASS].number(), self._scheduled_threshold(), may_lack_threshold=not fixed
             )
         return case([(sa.or_(*self.rules), FLAGGED)], UNFLAGGED)
@@ -139,6 +200,14 @@ class Schema:
             if self.scores[POSITIVE_CLASS].kind is Kind.SINGLE and abs(threshold) < 3e38
             else threshold
         )
+
+    def _compare(self, score: Sql, threshold: Sql, *, may_lack_threshold: bool) -> Sql:
+        reaches, misses = ("<=", ">") if self.model.scores == "low_is_positive" else (">=", "<")
+        if_not_flagged: Sql | int = UNFLAGGED
+        if may_lack_threshold:
+            if_not_flagged = case([(Template(f"{{0}} {misses} {{1}}", score, threshold), UNFLAGGED)], NO_THRESHOLD)
+        if_scored = case([(Template(f"{{0}} {reaches} {{1}}", score, threshold), FLAGGED)], if_not_flagged)
+        return case([(is_finite(score), if_scored)], NO_DECISION)
 
     def _scheduled_threshold(self) -> Sql:
         branches: list[tuple[Sql, Sql | float]] = []
@@ -169,10 +238,3 @@ def is_finite(number: Sql) -> Sql:
 
 def _finite(number: Sql) -> Sql:
     return case([(is_finite(number), number)])
-
-
-def _compare(score: Sql, threshold: Sql, *, may_lack_threshold: bool) -> Sql:
-    below = (
-        case([(Template("{0} < {1}", score, threshold), UNFLAGGED)], NO_THRESHOLD) if may_lack_threshold else UNFLAGGED
-    )
-    return case([(is_finite(score), case([(Template("{0} >= {1}", score, threshold), FLAGGED)], below))], NO_DECISION)

@@ -7,6 +7,7 @@ import sqlalchemy as sa
 
 from monitor.errors import SchemaError
 from monitor.source.dialects.base import TEMPORAL
+from monitor.source.label_sources import LabelSource
 from monitor.source.relation import Relation
 from monitor.source.schema import Schema
 from monitor.source.sql import Sql, Template, constant
@@ -32,25 +33,22 @@ class Survey:
 
 
 def unreadable_times(schema: Schema) -> dict[str, tuple[Relation, TimeColumn, Sql]]:
-    """For each time column, the condition that its value is a problem."""
+    """By the role of each time column, the condition that its value is a problem."""
     found = {"predicted_at": (schema.predictions, schema.predicted_at, schema.predicted_at.is_unreadable())}
-    if time := schema.labeled_at:
-        if schema.model.window_by == "label":
-            found["labeled_at"] = (
-                schema.labels,
-                time,
-                sa.and_(time.is_unreadable(), Template("{0} >= {1}", schema.truth, FIRST_CLASS)),
-            )
-        elif time.is_real_day:  # 0000-00-00 is MySQL's way to say "not yet".
-            is_false = Template("{0} > '1970-01-02' AND NOT {1}", time.column.sql, *time.is_real_day)
-            found["labeled_at"] = (schema.labels, time, is_false)
-        elif time.column.kind not in TEMPORAL:
-            found["labeled_at"] = (
-                schema.labels,
-                time,
-                sa.and_(Template("NOT {0}", time.column.is_blank()), time.is_unreadable()),
-            )
+    for source in schema.sources:
+        if source.labeled_at and (condition := _is_bad_label_time(schema, source, source.labeled_at)) is not None:
+            found[source.time_role] = (source.relation, source.labeled_at, condition)
     return found
+
+
+def _is_bad_label_time(schema: Schema, source: LabelSource, time: TimeColumn) -> Sql | None:
+    if schema.model.window_by == "label" or source.within:  # There a label without a time counts nowhere.
+        return sa.and_(time.is_unreadable(), Template("{0} >= {1}", source.truth, FIRST_CLASS))
+    if time.is_real_day:  # 0000-00-00 is MySQL's way to say "not yet".
+        return Template("{0} > '1970-01-02' AND NOT {1}", time.column.sql, *time.is_real_day)
+    if time.column.kind not in TEMPORAL:
+        return sa.and_(Template("NOT {0}", time.column.is_blank()), time.is_unreadable())
+    return None
 
 
 def survey(schema: Schema, now: datetime) -> Survey:
@@ -64,10 +62,11 @@ def survey(schema: Schema, now: datetime) -> Survey:
         unreadable[role] = int(relation.database.rows(relation.select(sa.func.count()).where(condition))[0][0])
         if unreadable[role] and not _exists(relation, Template("NOT {0}", time.is_unreadable())):
             _refuse(relation, role, time)
-    return Survey(unreadable, _newest_label(schema, now), plain_until, schema.notation)
+    newest_label = max(filter(None, (_newest_label(source, now) for source in schema.sources)), default=None)
+    return Survey(unreadable, newest_label, plain_until, schema.notation)
 
 
-def examples(relation: Relation, value: Sql, condition: Sql, limit: int = 3) -> list[str | None]:
+def examples(relation: Relation, value: Sql, condition: Sql, *, limit: int = 3) -> list[str | None]:
     sample = relation.select(value.label("m_value")).where(condition).limit(1000).subquery("m_sample")
     return [found for (found,) in relation.database.rows(sa.select(sample).distinct().limit(limit))]
 
@@ -80,21 +79,22 @@ def _refuse(relation: Relation, role: str, time: TimeColumn) -> None:
     found = examples(relation, time.column.text(), Template("NOT {0}", time.column.is_blank()), limit=1)
     # An "n/a" among labels that have no times is a bad row, and no sign of a format that we can't read.
     if found and (role == "predicted_at" or any(map(str.isdigit, found[0] or ""))):
+        key = "predicted_at" if role == "predicted_at" else "labeled_at"
         raise SchemaError(
-            f"{relation.place('columns', role)}: no value of {time.column.name} reads as a time; one is {found[0]!r}. "
+            f"{relation.place('columns', key)}: no value of {time.column.name} reads as a time; one is {found[0]!r}. "
             f"{why_unreadable(found[0] or '')}"
         )
 
 
-def _newest_label(schema: Schema, now: datetime) -> float | None:
-    if not (time := schema.labeled_at):
+def _newest_label(source: LabelSource, now: datetime) -> float | None:
+    if not (time := source.labeled_at):
         return None
     known = Template("NOT {0}", time.is_after(now))
-    everything = schema.labels.select(sa.func.max(time.seconds)).where(known)
+    everything = source.relation.select(sa.func.max(time.seconds)).where(known)
     for minutes in (60, 7 * DAY_MINUTES, None):  # Most tables have a recent label, and needn't be read whole.
         recent = [time.within([(minute_of(now) - minutes, minute_of(now) + 1)])[1]] if minutes else []
-        if not recent or time.indexed or not schema.dialect.has_indexes:
-            newest = schema.labels.database.rows(everything.where(*recent))[0][0]
+        if not recent or time.indexed or not time.column.dialect.has_indexes:
+            newest = source.relation.database.rows(everything.where(*recent))[0][0]
             if newest and newest > 0:
                 return float(newest)
     return None

@@ -65,7 +65,15 @@ class TimeColumn:
 
     @property
     def minute(self) -> Sql:
-        return Template(self._dialect.floor, Template("{0} / 60", self.seconds))
+        return self._dialect.minute_at(self.seconds)
+
+    @property
+    def microseconds(self) -> Sql:
+        """A whole number. A time that is out of all range would overflow it, and is NULL."""
+        seconds = self.seconds
+        if self.column.kind in TEMPORAL:
+            seconds = case([(Template("abs({0}) < 3e10", seconds), seconds)])
+        return Template(self._dialect.integer, Template("round({0} * 1e6)", seconds))
 
     @property
     def bucket(self) -> Bucket | None:

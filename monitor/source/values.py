@@ -7,12 +7,13 @@ from dataclasses import dataclass
 
 import sqlalchemy as sa
 
-from monitor.config.model import FALSE, TRUE
+from monitor.config.relations import FALSE, TRUE
 from monitor.source.dialects.base import NUMERIC, Dialect, Kind
 from monitor.source.sql import Sql, Template, case, constant
 
 # What a label or decision is read as. Of two labels with the same time the higher code wins, so the order matters.
 BLANK, UNKNOWN, FIRST_CLASS = range(3)
+CODES = 256
 LARGEST = 1e308  # NaN and infinity are over this, or else unordered, in every engine.
 _MISSING = ("", "nan", "nat", "<na>", "null")  # What is left of a missing value once it has been written as text.
 

@@ -42,7 +42,7 @@ def backtest(model: Model, *, start: datetime | None, end: datetime | None) -> B
         return Backtest(
             start=start,
             end=end,
-            has_label_times=reader.schema.labeled_at is not None,
+            has_label_times=reader.schema.has_label_times,
             incidents=replay(model, past.snapshots(times)),
             suggestions=suggest_floors(model, past.snapshots(some_times)),
         )

@@ -5,33 +5,30 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import NamedTuple
 
+import numpy as np
+
+from monitor.checking import floors, joins, plausibility, waiting
+from monitor.checking.remarks import Remark, note
 from monitor.config.model import Model
+from monitor.counting.histograms import HistogramReader
 from monitor.counting.model_counts import ModelCounts
 from monitor.counting.windows import CycleResults
-from monitor.results.windows import WindowResult
-from monitor.scoring.arrays import Array
-from monitor.scoring.counts import NEGATIVE_CLASS, POSITIVE_CLASS, WHOLE_MODEL
-from monitor.scoring.delays import delay_quantile, sample_minutes, summarize
+from monitor.results.windows import NoticeKind, WindowResult
+from monitor.scoring.counts import POSITIVE_CLASS, WHOLE_MODEL
+from monitor.scoring.curves import Histogram
 from monitor.scoring.lookback import EVERYTHING, Lookback
 from monitor.scoring.window import WindowScores
 from monitor.source import inspection
-from monitor.source.reader import Reader, reading
-from monitor.source.rows import Scope
-from monitor.times import DAY_MINUTES, MINUTE, format_age, format_duration, minute_of
+from monitor.source.join_audit import JoinAudit, audit_join
+from monitor.source.predictions import Scope
+from monitor.source.reader import reading
 
-_DELAY_REACH = 365 * DAY_MINUTES
-_LONG_WAIT = 7 * DAY_MINUTES
-
-
-class Setting(NamedTuple):
-    """One that the model should have."""
-
-    key: str
-    value: str
-    reason: str
+_FEW_UNREADABLE = 0.01
+_ROWS_FOR_SCORES = 300_000
 
 
 class LabelValue(NamedTuple):
+    source: str
     value: str | None
     meaning: str
     rows: int
@@ -44,29 +41,27 @@ class BadRows(NamedTuple):
     examples: list[str | None]
 
 
-class Delay(NamedTuple):
-    outcome: str
-    labels: int
-    half_within: str
-    most_within: str
-
-
 @dataclass(frozen=True, kw_only=True)
 class Diagnosis:
     source: str
     time_range: tuple[datetime, ...] | None
-    has_labeled_at: bool
     label_values: list[LabelValue]
+    joins: list[JoinAudit]
     bad_rows: list[BadRows]
-    delays: list[Delay]
+    delays: list[waiting.Delay]
     windows: dict[str, WindowResult]
     indexes: list[str]
-    advice: Setting | None
-    warnings: list[str]
+    advice: waiting.Setting | None
+    remarks: list[Remark]
 
     @property
-    def is_clean(self) -> bool:
-        return not (self.advice or self.warnings or any(one.whole_model.notices for one in self.windows.values()))
+    def problems(self) -> list[str]:
+        return [remark.text for remark in self.remarks if remark.is_problem]
+
+    @property
+    def notes(self) -> list[str]:
+        advised = [f"{self.advice.reason} Set `{self.advice.key}: {self.advice.value}`."] if self.advice else []
+        return [*(remark.text for remark in self.remarks if not remark.is_problem), *advised]
 
 
 def diagnose(model: Model, now: datetime) -> Diagnosis:
@@ -74,28 +69,72 @@ def diagnose(model: Model, now: datetime) -> Diagnosis:
         counts = ModelCounts(reader)
         counts.update(now)
         results, schema = CycleResults(counts, now), reader.schema
-        lookback, seconds = results.snapshot.lookback, inspection.time_range(schema)
+        snapshot, windows, seconds = results.snapshot, results.windows(), inspection.time_range(schema)
         times = seconds and tuple(datetime.fromtimestamp(second, UTC) for second in seconds)
-        delays = _delays(reader, lookback, first=times[0], now=now) if times and schema.labeled_at else None
-        meanings = ["unlabeled", "invalid", *(model.classes or ("negative", "positive"))]
+        rows_a_minute = float(snapshot.lookback.traffic(EVERYTHING).whole_model.rows) / max(snapshot.lookback.depth, 1)
+        delays = reader.delays_of_a_year(now, rows_a_minute=rows_a_minute) if times and schema.has_label_times else None
+        audits = [audit_join(schema, source, now) for source in schema.sources]
+        remarks = [
+            *plausibility.of_times(schema, newest=times[-1] if times else None, now=now),
+            *_of_model(counts, results),
+            *_of_lookback(counts, snapshot.lookback, now),
+            *(one for pair in zip(model.labels or [None], audits, strict=True) for one in joins.of_join(model, *pair)),
+            *floors.of_windows(snapshot, windows),
+            *floors.of_floors(snapshot),
+            *map(note, reader.database.connector.warnings()),
+        ]
+        meanings = ["unlabeled", "invalid", *model.class_names]
         return Diagnosis(
             source=reader.database.name,
             time_range=times,
-            has_labeled_at=schema.labeled_at is not None,
             label_values=[
-                LabelValue(value, meanings[code], rows) for value, code, rows in inspection.label_values(schema)
+                LabelValue(source.name, value, meanings[code], rows)
+                for source in schema.sources
+                for value, code, rows in inspection.label_values(source)
             ],
-            bad_rows=list(_bad_rows(counts, lookback, now)),
-            delays=[] if delays is None else _delays_by_outcome(model, delays),
-            windows=results.windows(),
+            joins=audits if model.labels else [],
+            bad_rows=list(_bad_rows(counts, snapshot.lookback, now)),
+            delays=[] if delays is None else waiting.delays_by_outcome(delays, multiclass=bool(model.classes)),
+            windows=windows,
             indexes=list(inspection.missing_indexes(schema)),
-            warnings=[
-                *(notice.text for notice in results.notices()),
-                *_oddities(model, lookback, newest=times[-1] if times else None, now=now),
-                *reader.database.connector.warnings(),
-            ],
-            advice=_advise(model, results.snapshot.window(model.main_window), delays),
+            advice=waiting.advise(snapshot, delays),
+            remarks=remarks,
         )
+
+
+def _of_model(counts: ModelCounts, results: CycleResults) -> Iterator[Remark]:
+    rows = results.snapshot.lookback.traffic(EVERYTHING).whole_model.rows
+    are_few_unreadable = sum(counts.unreadable_times.values()) < _FEW_UNREADABLE * rows
+    for notice in results.notices():
+        yield Remark(notice.text, is_problem=not (notice.kind is NoticeKind.UNREADABLE_TIMES and are_few_unreadable))
+
+
+def _of_lookback(counts: ModelCounts, lookback: Lookback, now: datetime) -> Iterator[Remark]:
+    model = counts.model
+    whole = WindowScores(model.scoring, lookback, EVERYTHING)
+    scores = _recent_scores(counts, whole, now)
+    yield from plausibility.of_decisions(model, whole.sample.traffic.whole_model.rows, scores)
+    are_one_sided = bool(whole.guards.hidden("recall")[WHOLE_MODEL])
+    backwards = list(plausibility.of_scores(model, scores)) if scores is not None and not are_one_sided else []
+    yield from backwards or plausibility.of_labels(model, whole.counts.whole_model.rows, are_one_sided=are_one_sided)
+
+
+def _recent_scores(counts: ModelCounts, whole: WindowScores, now: datetime) -> Histogram | None:
+    """Of a binary model's whole lookback, or of as much as is needed. Its bins are not refined."""
+    model, rows = counts.model, float(whole.counts.whole_model.rows.total)
+    if model.classes or not counts.reader.schema.scores or not rows:
+        return None
+    end, minutes = model.end_at(now), int(np.ceil(whole.lookback.depth * min(_ROWS_FOR_SCORES / rows, 1)))
+    span = (end - minutes, end)
+    histograms = HistogramReader(
+        reader=counts.reader,
+        slices=counts.slices,
+        scope=Scope([span], now, model.window_by == "label"),
+        rows=counts.by_window_time.rows(span),
+        of_class=POSITIVE_CLASS,
+        weights=whole.sampling_weights,
+    )
+    return histograms.by_slice({}, coarse=lambda histogram: np.zeros(len(histogram), bool))[WHOLE_MODEL]
 
 
 def _bad_rows(counts: ModelCounts, lookback: Lookback, now: datetime) -> Iterator[BadRows]:
@@ -105,64 +144,3 @@ def _bad_rows(counts: ModelCounts, lookback: Lookback, now: datetime) -> Iterato
         if rows:
             column, examples = inspection.bad_values(counts.reader.schema, lacking, counts.model.lookback_at(now))
             yield BadRows(lacking, rows, column, examples)
-
-
-def _oddities(model: Model, lookback: Lookback, *, newest: datetime | None, now: datetime) -> Iterator[str]:
-    if newest and now - newest > max(model.window_minutes.values()) * MINUTE + model.lag:
-        age = format_age(now - newest)
-        yield f"The newest prediction is {age} old, so every window is empty. --now looks at the past."
-    flagged, unflagged = lookback.traffic(EVERYTHING).whole_model.counts().rows.valid
-    if model.threshold and bool(flagged) != bool(unflagged):
-        yield f"{'Every' if flagged else 'No'} row in the lookback is flagged. Is `threshold` on the right scale?"
-
-
-def _delays(reader: Reader, lookback: Lookback, *, first: datetime, now: datetime) -> Array:
-    """From up to a year back, since labels may take longer than the lookback."""
-    start = max(minute_of(first), minute_of(now) - _DELAY_REACH)
-    depth = max(minute_of(now) - start, 1)
-    rows_a_minute = float(lookback.traffic(EVERYTHING).whole_model.rows) / max(lookback.depth, 1)
-    return reader.delays(Scope([(start, start + sample_minutes(depth, rows=rows_a_minute * depth))], now))
-
-
-def _delays_by_outcome(model: Model, histogram: Array) -> list[Delay]:
-    flagged, unflagged = histogram[POSITIVE_CLASS], histogram[NEGATIVE_CLASS]
-    outcomes = {"tp": flagged[POSITIVE_CLASS], "fp": flagged[NEGATIVE_CLASS]}
-    outcomes |= {"fn": unflagged[POSITIVE_CLASS], "tn": unflagged[NEGATIVE_CLASS]}
-    if model.classes:
-        outcomes = {"correct": histogram.trace(), "wrong": histogram.sum((0, 1)) - histogram.trace()}
-    return [
-        Delay(name, int(steps.sum()), *(_duration(delay_quantile(steps, share=share)) for share in (0.5, 0.95)))
-        for name, steps in outcomes.items()
-        if steps.sum()
-    ]
-
-
-def _advise(model: Model, window: WindowScores, histogram: Array | None) -> Setting | None:
-    if model.window_by == "label":
-        return None
-    guards, lag = window.guards, model.lag // MINUTE
-    if histogram is None:
-        rows = window.counts.whole_model.rows
-        is_waiting = rows.labeled.sum() < 0.5 * guards.settled_coverage[WHOLE_MODEL].min() * rows.valid.sum()
-        if not (is_waiting or guards.provisional("recall")[WHOLE_MODEL]):
-            return None
-        wait = _duration(guards.minutes_to_settle(window.minutes) + lag)
-        return Setting("maturity", wait, "Recent rows are labeled far less than older ones.")
-    if not model.classes and guards.hidden("recall")[WHOLE_MODEL] and not guards.hidden("precision")[WHOLE_MODEL]:
-        histogram = histogram.copy()
-        histogram[NEGATIVE_CLASS] = 0  # Only precision is measured, on the flagged rows.
-    delays, median = summarize(histogram), delay_quantile(histogram.sum((0, 1)), share=0.5)
-    wait = _duration(delays.maturity)
-    if delays.skewed and delays.maturity - lag > window.minutes / 4:
-        reason = f"Label delay depends on the outcome, and the slowest takes up to {wait}, which biases recent windows."
-        return Setting("maturity", wait, reason)
-    if not histogram.sum() or median - lag <= window.minutes / 2:
-        return None
-    reason = f"Labels take up to {wait}, so recent windows hold few or none."
-    if delays.maturity >= _LONG_WAIT and not model.assume_negative_after:
-        return Setting("window_by", "label", reason)
-    return Setting("maturity", wait, reason)
-
-
-def _duration(minutes: int) -> str:
-    return format_duration(minutes * MINUTE)

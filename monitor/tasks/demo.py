@@ -80,7 +80,7 @@ def _record_the_past(path: Path, now: datetime) -> None:
     for model in settings.models.values():
         with reading(model.varied(floors=(), rules={}, segments=())) as reader:
             past = PastCounts(reader, first=first, last=now, now=now, restated=True)
-        records = [record for window in model.windows for record in past.records(window, times)]
+            records = [record for window in model.windows for record in past.records(window, times)]
         with store.transaction() as connection:
             record_history(store, connection, model.name, records, landmark=True)
     store.close()

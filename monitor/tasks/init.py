@@ -80,7 +80,7 @@ def _diagnose(
 
 def _from_data(diagnosis: Diagnosis, steps: list[str]) -> list[str]:
     lines = []
-    if unknown := [value for value, meaning, _ in diagnosis.label_values if meaning == "invalid"]:
+    if unknown := [value for _, value, meaning, _ in diagnosis.label_values if meaning == "invalid"]:
         lines += [
             f"# Label values that are not understood: {json.dumps(unknown)[:200]}",
             "# positive: []",

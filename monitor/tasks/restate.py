@@ -21,5 +21,5 @@ def restate(model: Model, recorded: Sequence[Record], now: datetime) -> list[Rec
     first, last = recorded[0].evaluated_at, recorded[-1].evaluated_at
     with reading(model.varied(windows=tuple(times), segments=(), floors=())) as reader:
         past = PastCounts(reader, first=first, last=last, now=max(now, last), restated=True)
-    restated = (record for window, seconds in times.items() for record in past.records(window, np.array(seconds)))
+        restated = [record for window, seconds in times.items() for record in past.records(window, np.array(seconds))]
     return sorted(restated, key=lambda record: (record.evaluated_at, record.window))

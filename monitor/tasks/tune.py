@@ -13,15 +13,15 @@ from monitor.counting.windows import CycleResults
 from monitor.errors import ConfigError, MonitorError
 from monitor.results.windows import SliceResult
 from monitor.scoring.advice import Constraint, Goal, Search, threshold_flagging
-from monitor.scoring.catalog import class_metrics, metric_named
+from monitor.scoring.catalog import DECLARED, class_metrics, metric_named
 from monitor.scoring.counts import POSITIVE_CLASS, WHOLE_MODEL
 from monitor.scoring.curves import Histogram
 from monitor.scoring.formulas import Sample
 from monitor.scoring.notices import notices
 from monitor.scoring.scorecard import results
 from monitor.scoring.window import WindowScores
+from monitor.source.predictions import Scope
 from monitor.source.reader import reading
-from monitor.source.rows import Scope
 from monitor.text import format_count, format_estimate, suggest
 from monitor.times import readable_time, start_of
 
@@ -47,7 +47,7 @@ class Advice:
     advised: Point
     deployed: Point
     table: list[Point]
-    """Thresholds that trace the curves, highest first. The advised one is among them."""
+    """Thresholds that trace the curves, from the one that flags the fewest. The advised one is among them."""
     notices: tuple[str, ...]
 
     @property
@@ -112,6 +112,7 @@ def tune(model: Model, goal: Goal, *, window: str | None, now: datetime) -> Advi
             scope=Scope([(start, end)], now, model.window_by == "label"),
             rows=max(float(deployed.counts.rows.total), float(deployed.traffic.rows.total)),
             of_class=POSITIVE_CLASS,
+            weights=scores.sampling_weights,
         ).with_traffic(search.coarse_bins)
     if (best := search.best(histogram)) is None or not len(histogram):
         raise MonitorError(_why_impossible(histogram, search))
@@ -119,7 +120,10 @@ def tune(model: Model, goal: Goal, *, window: str | None, now: datetime) -> Advi
     candidates, in_force = search.candidates(histogram), model.threshold_at(now)
 
     def point(bins: int) -> Point:
-        threshold = threshold_flagging(histogram, bins, as_stored=reader.schema.as_stored, prefer=in_force)
+        prefer = None if in_force is None else model.oriented(in_force)
+        threshold = model.oriented(
+            threshold_flagging(histogram, bins, as_stored=reader.schema.as_stored, prefer=prefer)
+        )
         return _point(threshold, candidates[bins], scores, metrics, goal)
 
     traced = {best, *(histogram.outline(_TABLE_ROWS) + 1).tolist()}
@@ -131,7 +135,9 @@ def tune(model: Model, goal: Goal, *, window: str | None, now: datetime) -> Advi
         advised=point(best),
         deployed=_point(in_force, deployed, scores, metrics, goal),
         table=[point(bins) for bins in sorted(traced) if bins <= search.reach(histogram)],
-        notices=(f"Thresholds under the deployed one can't be judged. {_why(scores)}",) if search.flagged_only else (),
+        notices=(f"Thresholds that flag more than the deployed one can't be judged. {_why(scores)}",)
+        if search.flagged_only
+        else (),
     )
 
 
@@ -141,7 +147,10 @@ def _metrics(model: Model, goal: Goal) -> tuple[str, ...]:
     with suppress(ValueError):
         if 0.01 <= (beta := float(str(goal.metric).removeprefix("f"))) <= 100:
             betas.append(beta)
-    metrics = class_metrics(betas)
+    metrics = class_metrics(betas, with_amounts=model.layout.has_amounts)
+    for name in (goal.metric, *(constraint.metric for constraint in goal.constraints)):
+        if name in DECLARED and name not in metrics and DECLARED[name].by_amount:
+            raise ConfigError(f"{model.place()}: {name} needs each row's amount. Name its column in `columns.amount`.")
     aims = [one.name for one in map(metric_named, metrics) if not (one.lower_is_better or one.describes_data)]
     if goal.metric and goal.metric not in aims:
         raise ConfigError(f"{goal.metric!r} can't be maximized. {suggest(goal.metric, [*aims, 'f2', 'f0.5'])}")
@@ -160,9 +169,12 @@ def _require_sound_labels(window: WindowScores, goal: Goal) -> None:
     if is_hidden("precision") or window.guards.provisional(most_demanding)[WHOLE_MODEL]:
         raise MonitorError(f"No threshold can be judged. {_why(window)}")
     used = [goal.metric or "precision", *(constraint.metric for constraint in goal.constraints)]
-    if unknown := next(filter(is_hidden, used), None):
+    unknown = next(filter(is_hidden, used), None)
+    if unknown and not is_hidden("recall"):
+        raise MonitorError(f"No threshold can be judged by {unknown}. {_why(window)}")
+    if unknown:
         raise MonitorError(
-            f"Labels are one-sided, so {unknown} is unknown and lower thresholds can't be judged. Higher ones can, "
+            f"Labels are one-sided, so {unknown} is unknown and looser thresholds can't be judged. Stricter ones can, "
             f"by maximizing precision or by costs. {_why(window)}"
         )
     if not window.counts.whole_model.rows.positives:
@@ -186,5 +198,5 @@ def _why_impossible(histogram: Histogram, search: Search) -> str:
     for constraint in search.goal.constraints:
         extreme, nearest = ("lowest", np.fmin) if constraint.is_ceiling else ("highest", np.fmax)
         reached.append(f"{constraint} (the {extreme} is {nearest.reduce(flagging_some.value(constraint.metric)):.4g})")
-    where = " at or above the deployed one" if search.flagged_only else ""
+    where = " as strict as the deployed one" if search.flagged_only else ""
     return f"No threshold{where} gives {' together with '.join(reached) or 'a defined result'}. Loosen a constraint."

@@ -27,11 +27,12 @@ _HISTORY = timedelta(days=30)
 _FINE_HISTORY = timedelta(hours=3)
 
 _OBSTACLES = {
-    Obstacle.ONE_SIDED_LABELS: "labels are one-sided",
-    Obstacle.PROVISIONAL: "labels have not settled",
+    Obstacle.UNUSABLE_LABELS: "see the notice",
+    Obstacle.PROVISIONAL: "provisional",
     Obstacle.TOO_FEW_ROWS: "too few rows",
     Obstacle.NO_CURVE: "no curve",
     Obstacle.UNDEFINED: "undefined",
+    Obstacle.YOUNG_TABLE: "the table is younger than the window",
 }
 
 

@@ -9,8 +9,8 @@ from monitor.counting.model_counts import ModelCounts
 from monitor.errors import SourceError
 from monitor.scoring.counts import Outcome
 from monitor.scoring.lookback import EVERYTHING
+from monitor.source.predictions import Scope
 from monitor.source.reader import Reader
-from monitor.source.rows import Scope
 from tests.support.project import COLUMNS, NOW, ago, counts
 
 
@@ -125,6 +125,9 @@ def test_ids_that_rise_with_time_give_the_same_counts_as_a_run(project_on, engin
     project.source.insert("l", [{"id": n, "label": 1, "labeled_at": ago(minutes=2)} for n in range(2000)])
     project.source.insert("l", [{"id": n, "label": 0, "labeled_at": ago(minutes=1)} for n in (0, 559, 560, 1999)])
     reader, end = Reader(project.configure(labels={"table": "l"}).settings().models["m"]), int(NOW.timestamp() // 60)
-    assert reader._with_ids(Scope([(end - 1440, end)], NOW)).ids == {"postgresql": (560, 1999), "mariadb": None}[engine]
+    assert (
+        reader._with_id_run(Scope([(end - 1440, end)], NOW)).id_run
+        == {"postgresql": (560, 1999), "mariadb": None}[engine]
+    )
     window = project.window()
     assert (counts(window), window["average_precision"]) == ({"tp": 1438, "fp": 2}, pytest.approx(1438 / 1440))

@@ -5,6 +5,7 @@ import threading
 import time
 from datetime import timedelta
 
+import pytest
 import sqlalchemy as sa
 
 from monitor.counting import tracker
@@ -23,6 +24,7 @@ def results(window):
     return counts(window), {name: counts(entry) for name, entry in window["segments"]["shop"].items()}
 
 
+@pytest.mark.last  # For a while after a worker's return, the coordinator may still take it for dead.
 def test_trino_counts_as_postgresql_does_on_both_workers_and_when_one_is_killed(trino, tmp_path, monkeypatch):
     monkeypatch.setattr(tracker, "CHEAP_ROWS", 0)
     project, model = Project(tmp_path, trino.postgresql_url), {"segments": ["shop"], "windows": ["7d"]}
@@ -86,8 +88,6 @@ def test_trino_counts_as_postgresql_does_on_both_workers_and_when_one_is_killed(
             assert results(cycles.status["windows"]["7d"]) == expected
         except SourceError:
             failures += 1
-    trino.nodes["worker2"].start()
-    trino.wait_until_ready()
 
 
 def test_trino_takes_a_password_on_any_https_port_and_the_urls_session_properties(trino, project_on):

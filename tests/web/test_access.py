@@ -110,7 +110,7 @@ def test_idle_and_slow_clients_hold_up_no_probe(serving, tls, monkeypatch):
 
 def test_status_calls_that_wait_for_the_store_hold_up_no_scrape(serving, monkeypatch):
     waiting, store_is_back = [], threading.Event()
-    monkeypatch.setattr(routes, "read_status", lambda *_: waiting.append(1) or {"ok": store_is_back.wait(60)})
+    monkeypatch.setattr(routes, "read_reports", lambda *_: waiting.append(1) or (store_is_back.wait(60) and {}))
     _, get = serving(tls=False)
     with ThreadPoolExecutor(30) as pool:
         calls = [pool.submit(get, "/api/status", timeout=60) for _ in range(30)]

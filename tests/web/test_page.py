@@ -101,4 +101,4 @@ def test_a_provisional_value_has_no_verdict_on_the_page(project, page):
     project.configure(floors={"precision": 0.7}).cycle()
     project.command("report", "-o", report := project.folder / "report.html")
     page.goto(report.as_uri())
-    expect(page.locator(".tile").first).to_contain_text("no verdict on floor 0.7: labels have not settled")
+    expect(page.locator(".tile").first).to_contain_text("no verdict on floor 0.7: provisional")

@@ -100,6 +100,9 @@ class Dialect:
             Template(self.binding.replace("NAME", name), value, body(Template(name))) if self.binding else body(value)
         )
 
+    def minute_at(self, seconds: Sql) -> Sql:
+        return Template(self.floor, Template("{0} / 60", seconds))
+
     def moment(self, seconds: float, kind: Kind) -> str:
         return self.moments[kind].format(datetime.fromtimestamp(seconds, UTC))
 

@@ -158,7 +158,7 @@ function thresholds(box, { threshold, precision, recall, f1, deployed }) {
       series: [{ label: "threshold", class: "on-hover", value: short }, line("precision", "blue"), line("recall", "orange", DASHED), line("F1", "green", DOTTED)],
       hooks: { draw: [(chart) => deployed.at != null && upright(chart, deployed.at, `deployed ${deployed.at}`)] },
     },
-    [threshold, precision, recall, f1].map((series) => series.toReversed()),
+    [threshold, precision, recall, f1].map((series) => (threshold[0] > threshold.at(-1) ? series.toReversed() : series)),
   );
 }
 
