@@ -102,7 +102,7 @@ def test_a_sample_of_blocked_payments_stands_for_them_all(project):
     month = status["windows"]["30d"]
     assert (month["precision"], month["recall"]) == approx((800 / 900, 800 / 1000))
     assert month["segments"]["action"]["block"]["precision"] == approx(760 / 800)
-    assert verdicts(status) == ["met", "met"]
+    assert verdicts(status) == ["met", "narrowly_met"]  # Only 40 blocks were reviewed.
 
 
 def test_money_shows_the_large_misses_that_a_count_hides(project):
