@@ -46,7 +46,7 @@ def _reshape(state: dict[str, Any], *, open_incident: str | None) -> dict[str, A
         "told": {
             "incident": f"classifier-monitor-{uuid.uuid4().hex[:16]}",
             "open_incident": open_incident,
-            "at": {receiver: _time(seconds) for receiver, seconds in state["told_at"].items()},
+            "heard": {receiver: {"at": _time(seconds)} for receiver, seconds in state["told_at"].items()},
         },
         "fingerprint": state["fingerprint"],
         "threshold": state["threshold"],

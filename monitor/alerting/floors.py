@@ -12,7 +12,7 @@ from monitor.alerting.dispersion import Dispersions
 from monitor.alerting.facts import describe, why_no_verdict
 from monitor.alerting.lifecycle import Description, Finding, Waits
 from monitor.alerting.snapshot import Snapshot
-from monitor.alerting.verdicts import Verdicts, judge
+from monitor.alerting.verdicts import Verdicts, verdicts_on
 from monitor.alerting.watches import SegmentNames, Watch
 from monitor.config.floors import Floor
 from monitor.results.alerts import AlertLabels, AlertName, Severity
@@ -41,7 +41,7 @@ class JudgedFloor:
         if watch.floor.segment:
             watched &= snapshot.lookback.occupied
         dispersion = dispersions.of(window, watch.floor, slices, seconds=snapshot.times.min())
-        verdicts = judge(window, watch.floor, watched=watched, dispersion=dispersion)
+        verdicts = verdicts_on(window, watch.floor, watched=watched, dispersion=dispersion)
         return cls(watch, window, snapshot.segments, slices, verdicts)
 
     def findings(self) -> Iterator[Finding]:

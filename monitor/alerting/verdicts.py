@@ -55,7 +55,7 @@ def obstacles(window: WindowScores, floor: Floor, scores: Scores) -> Array:
     return np.select(list(conditions.values()), list(conditions), Obstacle.NONE)
 
 
-def judge(window: WindowScores, floor: Floor, *, watched: Array, dispersion: dict[int, Array]) -> Verdicts:
+def verdicts_on(window: WindowScores, floor: Floor, *, watched: Array, dispersion: dict[int, Array]) -> Verdicts:
     """`watched` marks the floor's slices. `dispersion` is by span."""
     scores = window.score(floor.metric, intervals=floor.allows_for_chance)
     obstacle = obstacles(window, floor, scores)

@@ -37,9 +37,32 @@ class MemoryTables:
         self._tables += 1
         name, driver = f"frame_{self._tables}", self._connection.driver_connection
         assert driver
-        named_levels = [level for level in frame.index.names if level is not None and level not in frame.columns]
         try:
-            driver.from_df(frame.reset_index(named_levels) if named_levels else frame).create(name)
+            driver.from_df(_readable(frame)).create(name)
         except duckdb.Error as error:
             raise ConfigError(f"a frame can't be read: {first_line(error)}. Drop or convert that column.") from None
         return name
+
+
+def _readable(frame: pd.DataFrame) -> pd.DataFrame:
+    named_levels = [level for level in frame.index.names if level is not None and level not in frame.columns]
+    frame = frame.reset_index(named_levels) if named_levels else frame
+    names = frame.columns.astype(str).str.lower()
+    if names.has_duplicates:  # The database would take them for one.
+        alike = ", ".join(map(repr, frame.columns[names.duplicated(keep=False)]))
+        raise ConfigError(f"the frame's columns {alike} differ at most in letter case. Rename or drop one.")
+    return pd.DataFrame({str(name): _readable_column(column) for name, column in frame.items()}).copy()
+
+
+def _readable_column(column: "pd.Series[Any]") -> "pd.Series[Any]":
+    column = column.reset_index(drop=True)
+    if isinstance(column.dtype, pd.SparseDtype):
+        column = pd.Series(column.to_numpy())
+    if isinstance(column.dtype, pd.CategoricalDtype | pd.PeriodDtype | pd.IntervalDtype):
+        return column.astype("string")
+    # A missing value turns integers into floats. Beyond 2**53 they have lost digits, which is refused later.
+    if pd.api.types.is_float_dtype(column) and column.hasnans:
+        present = column.dropna()
+        if ((present % 1 == 0) & (present.abs() < 2**53)).all():
+            return column.astype("Int64")
+    return column

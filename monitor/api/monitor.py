@@ -17,6 +17,7 @@ from monitor.config.load import pick_model, validate
 from monitor.config.model import Model
 from monitor.errors import ConfigError
 from monitor.tasks import backtest, evaluate, history, restate, tune
+from monitor.text import suggest
 
 T = TypeVar("T")
 
@@ -32,6 +33,8 @@ class Monitor:
 
     def __init__(self, config: str | PathLike[str] | Mapping[str, Any] = "monitor.yaml") -> None:
         """`config` is a file, or a mapping with the same keys."""
+        if not isinstance(config, Mapping | str | PathLike):
+            raise ConfigError("config: give a file's path or a mapping. For a DataFrame, use Monitor.from_frame.")
         document = Document.from_mapping(config) if isinstance(config, Mapping) else Document.from_file(Path(config))
         self._settings = validate(document)
         self._is_in_memory = False
@@ -42,6 +45,8 @@ class Monitor:
 
         A `table` under `labels` may be a DataFrame too.
         """
+        if not isinstance(frame, pd.DataFrame):
+            raise ConfigError(f"frame: give a pandas DataFrame, not a {type(frame).__name__}.")
         tables = MemoryTables()
         monitor = cls({"source": tables.url, "models": {name: tables.with_names({**keys, "table": frame})}})
         monitor._is_in_memory = True
@@ -82,6 +87,8 @@ class Monitor:
             end=_read("end", end, arguments.time),
             limit=_read("limit", limit, arguments.count),
         )
+        if window and not records and name in self._settings.models and window not in self._model(name).windows:
+            raise ConfigError(f"window: {window} is not recorded. {suggest(window, self._model(name).windows)}")
         if restated:
             records = restate.restate(self._model(name), records, datetime.now(UTC))
         return frames.of_records(name, records)

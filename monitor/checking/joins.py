@@ -34,7 +34,7 @@ def of_join(model: Model, settings: Labels | None, audit: JoinAudit) -> Iterator
             f"Labels in {audit.source} apply for {format_duration(within)}, but rows are taken for negatives after "
             f"{format_duration(wait)}. Set `assume_negative_after: {format_duration(within)}`."
         )
-    if wait and not within and _are_many(audit.late_positives, among=audit.positives):
+    if wait and _are_many(audit.late_positives, among=audit.positives):
         yield problem(
             f"{audit.late_positives / audit.positives:.0%} of the positives in {audit.source} came after "
             f"`assume_negative_after`, so windows lack them. Raise it, or give the labels "

@@ -6,6 +6,7 @@ from datetime import UTC, datetime, timedelta
 
 from monitor.checking.remarks import Remark, problem
 from monitor.config.model import Model
+from monitor.scoring.catalog import Needs
 from monitor.scoring.counts import Outcome, Outcomes
 from monitor.scoring.curves import Histogram
 from monitor.scoring.intervals import wilson
@@ -37,12 +38,18 @@ def of_decisions(model: Model, traffic: Outcomes, scores: Histogram | None) -> I
     flagged, unflagged = traffic.valid
     if model.classes or bool(flagged) == bool(unflagged):
         return
-    fact = f"{'Every' if flagged else 'No'} row in the lookback is flagged."
-    if model.threshold and not model.columns.decision and scores is not None and len(scores):
+    if not model.threshold or model.columns.decision:
+        return
+    text = f"{'Every' if flagged else 'No'} row in the lookback is flagged."
+    if scores is not None and len(scores):
         low, high = sorted(model.oriented(float(end)) for end in (scores.low.min(), scores.high.max()))
-        yield problem(f"{fact} Scores run from {low:.4g} to {high:.4g}. Is `threshold` on that scale?")
-    elif model.threshold and not model.columns.decision:
-        yield problem(f"{fact} Is `threshold` on the right scale?")
+        text += f" Scores run from {low:.4g} to {high:.4g}."
+    text += " Is `threshold` on their scale?"
+    if not flagged:
+        yield problem(text)
+        return
+    watches_recall = not model.floors or any(floor.definition.needs is Needs.ALL_LABELS for floor in model.floors)
+    yield Remark(f"{text} If only flagged rows are logged, recall reads 1: watch precision alone.", watches_recall)
 
 
 def of_labels(model: Model, rows: Outcomes, *, are_one_sided: bool) -> Iterator[Remark]:

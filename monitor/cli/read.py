@@ -30,7 +30,7 @@ def _open_store(path: Path) -> tuple["Store", list[str]]:
     url, names = locate_store(Document.from_file(path))
     store = Store(url)
     click.get_current_context().call_on_close(store.close)
-    return store.open(create=False), names
+    return store.open_to_read(), names
 
 
 @click.command()

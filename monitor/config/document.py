@@ -5,16 +5,17 @@ Scalars stay text until a key gives them a type. So `no`, `007` and `2026-03-01`
 
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import timedelta
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
 import yaml
-from msgspec import to_builtins
 
 from monitor.errors import ConfigError
 from monitor.redaction import remember, remember_in_sql
+from monitor.times import format_duration
 
 MAX_BYTES = 1_000_000
 MAX_DEPTH = 20
@@ -24,6 +25,8 @@ KeyPath = tuple[str | int, ...]
 
 _REFERENCE = re.compile(r"\$(\$?)\{([^}]*)\}")
 _SECRET_KEYS = {"webhook", "apprise", "secret", "token", "password"}
+# By its name or its length. Masking the value of `X-Team: fraud` would blank that word out of every message.
+_SECRET_HEADER = re.compile(r"auth|token|key|secret|passw|cookie|sign|: .{16}", re.IGNORECASE)
 _SQL_KEYS = {"where", "query"}
 _NULLS = {"", "~", "null", "Null", "NULL"}
 
@@ -53,7 +56,7 @@ class Document:
     @classmethod
     def from_mapping(cls, mapping: Mapping[str, Any]) -> "Document":
         """It means what it would in a file in the working folder."""
-        content = yaml.safe_dump(to_builtins(dict(mapping), enc_hook=str), sort_keys=False, encoding="utf-8")
+        content = yaml.safe_dump(_as_written(mapping), sort_keys=False, encoding="utf-8")
         return cls(content, name="config", folder=Path.cwd(), has_lines=False)
 
     def place(self, path: Sequence[str | int]) -> str:
@@ -108,7 +111,8 @@ class Document:
         if not node.style and node.value in _NULLS:
             return None
         text = _REFERENCE.sub(lambda reference: self._fill(reference, path), node.value)
-        if path[0] in ("notify", "auth") and (path[-1] in _SECRET_KEYS or "headers" in path):
+        is_secret_header = "headers" in path and (text != node.value or _SECRET_HEADER.search(f"{path[-1]}: {text}"))
+        if path[0] in ("notify", "auth") and (path[-1] in _SECRET_KEYS or is_secret_header):
             remember(text)
         return text
 
@@ -152,3 +156,14 @@ class Document:
         before, after = reference.string[: reference.start()], reference.string[reference.end() :]
         in_credentials = re.fullmatch(r"[\w+]+://[^@]*", before) and "@" in after
         return quote(value, safe="") if in_credentials else value
+
+
+def _as_written(value: object) -> object:
+    """A Python value as the text, lists and mappings that a file would hold."""
+    if isinstance(value, Mapping):
+        return {str(key): _as_written(item) for key, item in value.items()}
+    if isinstance(value, timedelta):
+        return format_duration(value)
+    if isinstance(value, Iterable) and not isinstance(value, str | bytes):
+        return [_as_written(item) for item in value]
+    return None if value is None else str(value)

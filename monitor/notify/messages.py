@@ -25,6 +25,15 @@ from monitor.results.alerts import (
 from monitor.times import format_time
 
 
+class Heard(Struct, frozen=True):
+    """What one receiver has been told."""
+
+    at: datetime
+    """Its last message."""
+    severities: tuple[Severity, ...] = ()
+    """Of the alerts that it knows to fire, or did while its filter let them through."""
+
+
 class Told(Struct, frozen=True, kw_only=True):
     """What the receivers know of one model."""
 
@@ -32,8 +41,8 @@ class Told(Struct, frozen=True, kw_only=True):
     """The key of its incident at services such as PagerDuty."""
     open_incident: str | None = None
     """The key of one that store format 0001 opened, until it is closed."""
-    at: dict[str, datetime] = {}
-    """When each receiver last had a message."""
+    heard: dict[str, Heard] = {}
+    """By the receiver's key."""
 
 
 class News(NamedTuple):
@@ -50,24 +59,22 @@ def firing_for(receiver: Receiver, alerts: Iterable[Alert]) -> list[Alert]:
 
 
 def news_for(
-    receiver: Receiver, told_at: datetime | None, *, firing: Sequence[Alert], changes: Sequence[Alert], now: datetime
+    receiver: Receiver, heard: Heard | None, *, firing: Sequence[Alert], changes: Sequence[Alert], now: datetime
 ) -> News | None:
     """`firing` are the alerts that fire for this receiver."""
-    if changed := [alert for alert in changes if _concerns(receiver, alert, told_at)]:
+    changed = [alert for alert in changes if _concerns(receiver, alert, heard)]
+    if heard is None:  # It may have been added while some were firing.
+        changed = [*firing, *(alert for alert in changed if not alert.is_firing)]
+    if changed:
         return News(MessageKind.CHANGE, changed)
-    if not firing:
-        return None
-    if told_at is None:  # The receiver was added while they were firing.
-        return News(MessageKind.CHANGE, firing)
-    is_reminder_due = not receiver.alertmanager and timedelta(0) < receiver.remind <= abs(now - told_at)
-    return News(MessageKind.REMINDER, firing) if is_reminder_due else None
+    is_due = heard and not receiver.alertmanager and timedelta(0) < receiver.remind <= abs(now - heard.at)
+    return News(MessageKind.REMINDER, firing) if firing and is_due else None
 
 
-def _concerns(receiver: Receiver, alert: Alert, told_at: datetime | None) -> bool:
-    """Whoever heard that an alert fired hears that it ended, also if its `models` now has the model's new name."""
-    has_heard = told_at is not None and told_at >= alert.fired_at
-    is_owed_the_end = has_heard and not alert.is_firing and alert.severity in receiver.severity
-    return is_owed_the_end or receiver.wants(alert.model, alert.severity)
+def _concerns(receiver: Receiver, alert: Alert, heard: Heard | None) -> bool:
+    """Whoever heard that an alert fired hears that it ended, also if its filters have changed since."""
+    has_heard = heard and heard.at >= alert.fired_at and alert.severity in (*heard.severities, *receiver.severity)
+    return bool(has_heard and not alert.is_firing) or receiver.wants(alert.model, alert.severity)
 
 
 def message_of(news: News, *, model: str, incident: str, link: str, firing: Sequence[Alert], now: datetime) -> Message:

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from monitor.config.settings import Receiver, Settings
 from monitor.notify import chat
-from monitor.notify.messages import Told, firing_for, link_to, message_of, news_for
+from monitor.notify.messages import Heard, Told, firing_for, link_to, message_of, news_for
 from monitor.results.alerts import Alert, Message
 from monitor.store.outbox import Addressed
 
@@ -16,14 +16,17 @@ def outgoing(
     settings: Settings, model: str, told: Told, *, active: Sequence[Alert], changes: Sequence[Alert], now: datetime
 ) -> tuple[list[Addressed], Told]:
     """At most one message for each receiver, and what they will know once they have it."""
-    incident, link, messages = told.open_incident or told.incident, link_to(settings, model), []
+    incident, link = told.open_incident or told.incident, link_to(settings, model)
+    still_firing = {alert.severity for alert in active if alert.is_firing}
+    messages, heard = [], dict(told.heard)
     for receiver in settings.notify:
-        firing = firing_for(receiver, active)
-        if news := news_for(receiver, told.at.get(receiver.key), firing=firing, changes=changes, now=now):
+        firing, before = firing_for(receiver, active), heard.get(receiver.key)
+        if news := news_for(receiver, before, firing=firing, changes=changes, now=now):
             message = message_of(news, model=model, incident=incident, link=link, firing=firing, now=now)
             messages += _address(receiver, message)
-    open_incident = told.open_incident if any(alert.is_firing for alert in active) else None
-    return messages, replace(told, open_incident=open_incident, at=told.at | {one.receiver: now for one in messages})
+            known = {*(before.severities if before else ()), *(alert.severity for alert in firing)}
+            heard[receiver.key] = Heard(now, severities=tuple(sorted(known & still_firing)))
+    return messages, replace(told, open_incident=told.open_incident if still_firing else None, heard=heard)
 
 
 def _address(receiver: Receiver, message: Message) -> list[Addressed]:

@@ -75,7 +75,8 @@ class AlertLabels(Struct, frozen=True, kw_only=True, omit_defaults=True):
     @property
     def subject(self) -> str:
         """Such as: precision for country = de over 24h."""
-        return f"{self.scoped_metric} over {self.window}" if self.metric else (self.reason or "").replace("_", " ")
+        what = self.scoped_metric if self.metric else (self.reason or "the model").replace("_", " ")
+        return f"{what} over {self.window}" if self.window else what
 
 
 class Recent(Struct, frozen=True):

@@ -22,6 +22,7 @@ from monitor.results.windows import (
     WindowResult,
 )
 
+# A slice's metrics stand beside its other keys, so each of those must be listed here.
 _NOT_METRICS = {
     *("tp", "fp", "fn", "tn", "correct", "wrong", "unlabeled", "invalid"),
     *("intervals", "provisional", "notices", "notice_kinds", "unique_positives", "f1_without"),

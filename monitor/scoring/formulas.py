@@ -122,7 +122,14 @@ class Formulas:
         if are_alike and not counts.layout.weighted and not self._by_amount.any():
             return np.where(largest > 0, largest, 1)
         padded = counts.with_more_rows(_ONE_ROW_OF_EACH)
-        return ratio(self._sum(padded, terms**2, squared=True), self._sum(padded, terms), otherwise=1)
+        typical = self._squares_over_sum(padded, terms)
+        if self._by_amount.any():  # A few rows seldom include one of the largest, which all of that label may show.
+            of_the_label = self._squares_over_sum(padded.without(counts), terms)
+            typical = np.where(self._by_amount, np.maximum(typical, of_the_label), typical)
+        return typical
+
+    def _squares_over_sum(self, counts: Counts, terms: Array) -> Array:
+        return ratio(self._sum(counts, terms**2, squared=True), self._sum(counts, terms), otherwise=1)
 
 
 def _terms(by_metric: Sequence[Mapping[Outcome, float]]) -> Array:

@@ -53,7 +53,7 @@ def audit_join(schema: Schema, source: LabelSource, now: datetime) -> JoinAudit:
         matched=int(matched),
         early=int(early),
         positives=int(positives),
-        late_positives=int(late) if wait else 0,
+        late_positives=int(late) if wait and not source.within else 0,
         ids_with_several=several,
         ids_in_dispute=disputed,
     )

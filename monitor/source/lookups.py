@@ -79,7 +79,8 @@ def _grouped(asking: sa.CTE, lookup: Lookup, narrowing: Sql) -> sa.CTE:
     def named(columns: list[Any]) -> list[Any]:
         return [column.label(column.name) for column in columns]
 
-    rows = lookup.relation.select(*join.of_labels(), lookup.value.label("m_value")).where(narrowing).cte(f"{name}_rows")
+    value = Template(lookup.relation.database.dialect.nullable, lookup.value)
+    rows = lookup.relation.select(*join.of_labels(), value.label("m_value")).where(narrowing).cte(f"{name}_rows")
     if lookup.tests:
         askers = sa.select(*identity(asking)).group_by(*keys(asking)).cte(f"{name}_askers")
         pairs = sa.select(*named(identity(askers)), rows.c.m_value.label("m_value"))

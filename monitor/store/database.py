@@ -12,7 +12,7 @@ import sqlalchemy as sa
 
 from monitor.config.urls import display_name
 from monitor.errors import StoreError, first_line
-from monitor.store.tables import REVISION, VERSION_TABLE
+from monitor.store.tables import REVISION, VERSION_TABLE, replicas
 from monitor.watchdog import Watchdog, abort_postgresql
 
 _TIMEOUT_SECONDS = 60
@@ -29,6 +29,7 @@ class Store:
         self.url, self.name = url, display_name(url)
         self.is_file = url.get_backend_name() == "sqlite"
         self.healthy = True
+        self.format: str | None = REVISION
         self._longest_pause = longest_pause
         self._watchdog = watchdog or Watchdog()
         options: dict[str, Any] = {"json_serializer": partial(json.dumps, separators=(",", ":"), allow_nan=False)}
@@ -74,13 +75,17 @@ class Store:
             others = {column.name: insert.excluded[column.name] for column in table.c if not column.primary_key}
             connection.execute(insert.on_conflict_do_update(index_elements=list(table.primary_key), set_=others), rows)
 
-    def open(self, *, create: bool = True) -> "Store":
-        """Migrates the store if it is from an earlier release."""
-        revision = self.check()
-        if revision is None and not create:
-            raise StoreError(f"store {self.name} holds no results yet. Start with `monitor run`.")
-        if revision != REVISION:
+    def open(self) -> "Store":
+        """For writing. It migrates a store from an earlier release."""
+        if self.check() != REVISION:
             self._migrate()
+        return self
+
+    def open_to_read(self) -> "Store":
+        """A daemon of an earlier release may be running on it, so it stays in its format."""
+        self.format = self.check()
+        if self.format is None:
+            raise StoreError(f"store {self.name} holds no results yet. Start with `monitor run`.")
         return self
 
     def close(self) -> None:
@@ -114,8 +119,22 @@ class Store:
             if not self.is_file:
                 connection.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = '60s'")
                 connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
+                self._require_no_older_daemon(connection)
             config.attributes["connection"] = connection
             command.upgrade(config, "head")
+
+    def _require_no_older_daemon(self, connection: sa.Connection) -> None:
+        """It would go on writing in its own format. On SQLite, the lock on the file sees to that."""
+        if not sa.inspect(connection).has_table(replicas.name):
+            return
+        is_older = connection.scalar(sa.text(f"SELECT version_num FROM {VERSION_TABLE}")) != REVISION
+        if is_older and connection.scalar(
+            sa.select(sa.exists().where(replicas.c.expires_at > sa.func.clock_timestamp()))
+        ):
+            raise StoreError(
+                f"store {self.name} must be migrated, and a daemon of an earlier release is running on it. Stop all of "
+                "those first. One that was killed counts as running for 90s."
+            )
 
 
 def _prepare_sqlite(journal_mode: str, connection: Any, _: object) -> None:

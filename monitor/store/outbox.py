@@ -91,8 +91,8 @@ def mark_delivered(store: Store, id_: int) -> None:
 def forward_strays(store: Store, receivers: Sequence["Receiver"], now: datetime) -> int:
     """Deals with messages whose receiver has left the config, and returns how many still have none.
 
-    If a new receiver of the same kind has come in its place, as when a URL is mended, that one gets those that its
-    filters let through. The others are deleted after a week, as rejected ones are.
+    If the same change of the config brought a receiver of that kind, as when a URL is mended, that one gets those that
+    its filters let through. The others go to no later one, and are deleted after a week, as rejected ones are.
     """
     by_key = {receiver.key: receiver for receiver in receivers}
     is_stray, is_rejected = outbox.c.receiver.not_in(by_key), outbox.c.rejection.is_not(None)
@@ -101,14 +101,23 @@ def forward_strays(store: Store, receivers: Sequence["Receiver"], now: datetime)
         connection.execute(outbox.delete().where(is_stray | is_rejected, outbox.c.created_at < now - KEPT_FOR))
         left = 0
         for id_, key, peers, document in connection.execute(strays).all():
-            kind = key.partition(":")[0]
-            gone = [peer for peer in peers if peer.startswith(kind) and peer not in by_key]
-            new = [receiver for receiver in receivers if receiver.kind == kind and receiver.key not in peers]
-            heir = dict(zip(gone, new, strict=False)).get(key)
-            if heir and all(heir.wants(alert.model, alert.severity) for alert in parse_message(document).alerts):
-                connection.execute(
-                    outbox.update().where(outbox.c.id == id_).values(receiver=heir.key, peers=list(by_key))
-                )
-            else:
-                left += 1
+            heir = _heir(key, parse_message(document), before=peers, now=receivers)
+            values = {"receiver": heir.key, "peers": list(by_key)} if heir else {"peers": []}
+            connection.execute(outbox.update().where(outbox.c.id == id_).values(values))
+            left += heir is None
         return left
+
+
+def _heir(key: str, message: Message, *, before: list[str], now: Sequence["Receiver"]) -> "Receiver | None":
+    """`before` are the keys of the receivers that the message's own was listed with."""
+    kind, present = key.partition(":")[0], {receiver.key for receiver in now}
+    gone = [peer for peer in before if peer.startswith(kind) and peer not in present]
+    new = [receiver for receiver in now if receiver.kind == kind and receiver.key not in before]
+    if key not in gone:
+        return None
+    willing = [one for one in new if all(one.wants(alert.model, alert.severity) for alert in message.alerts)]
+    in_its_place = dict(zip(gone, new, strict=False)).get(key)
+    for_this_model = [receiver for receiver in willing if receiver.models]
+    if in_its_place in willing:
+        return in_its_place
+    return for_this_model[0] if len(for_this_model) == 1 else None

@@ -23,7 +23,7 @@ def read_reports(store: Store, names: Sequence[str], now: datetime) -> dict[str,
 
 def reports_on(store: Store, statuses: Mapping[str, ModelStatus], now: datetime) -> dict[str, ModelReport]:
     with store.transaction(write=False) as connection:
-        rejected = rejections(connection)
+        rejected = [] if store.format == "0001" else rejections(connection)
     return {
         name: _report(status, [one for one in rejected if one.model == name], now) for name, status in statuses.items()
     }

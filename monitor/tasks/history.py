@@ -25,7 +25,7 @@ def recorded(
 ) -> list[Record]:
     """The newest `limit`, oldest first. The model may have left the config."""
     with closing(Store(store_url)) as store:
-        records = read_history(store.open(create=False), model, window=window, start=start, end=end, limit=limit)
+        records = read_history(store.open_to_read(), model, window=window, start=start, end=end, limit=limit)
     if not records and model not in configured:
         raise ConfigError(f"there is no model {model!r} in the config or the store. {suggest(model, configured)}")
     return records

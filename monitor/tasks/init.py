@@ -68,7 +68,7 @@ def _diagnose(
     settings = {
         "table": guess.table,
         "columns": roles,
-        "labels": labels,
+        "labels": labels or (),
         "threshold": 0.5 if threshold is None else threshold,
     }
     try:

@@ -53,8 +53,8 @@ def run_once(
             )
         occupy(store, Outline.of(path, settings), take_over=take_over)
         pool = stack.enter_context(ThreadPoolExecutor(_AT_ONCE))
-        now = now or datetime.now(UTC)
-        cycle = partial(_cycle, settings, store, now, on_progress)
+        is_given, now = now is not None, now or datetime.now(UTC)
+        cycle = partial(_cycle, settings, store, now, on_progress, may_look_back=is_given)
         outcomes = dict(zip(settings.models, pool.map(cycle, settings.models.values()), strict=True))
         errors = [outcome.error for outcome in outcomes.values() if outcome.error]
         if alerts := {name: outcome.status.alerts for name, outcome in outcomes.items() if outcome.was_stored}:
@@ -66,9 +66,12 @@ def run_once(
         return reports_on(store, {name: outcome.status for name, outcome in outcomes.items()}, now), errors
 
 
-def _cycle(settings: Settings, store: Store, now: datetime, on_progress: OnProgress, model: Model) -> _Outcome:
+def _cycle(
+    settings: Settings, store: Store, now: datetime, on_progress: OnProgress, model: Model, *, may_look_back: bool
+) -> _Outcome:
+    """The clock's own time is never a look back, even after a cycle that was dated in the future."""
     cycles, was_stored = Cycles(model, store), True
-    if cycles.last_cycle_at and now < cycles.last_cycle_at:
+    if may_look_back and cycles.last_cycle_at and now < cycles.last_cycle_at:
         last = format_time(cycles.last_cycle_at)
         log.info("%s: the last cycle was at %s, so this earlier one stores and sends nothing", model.name, last)
         cycles, was_stored = Cycles(model), False

@@ -163,6 +163,9 @@ def test_nothing_is_stored_sent_configured_or_left_open(project_on, inbox):
         (lambda frame: Monitor.from_frame(frame, threshold=1).tune(fp_cost=1), "the costs of both"),
         (lambda frame: Monitor.from_frame(frame, threshold=1).evaluate("mode"), "Did you mean 'model'"),
         (lambda frame: Monitor.from_frame(frame, threshold=1).history(), "no recorded history"),
+        (lambda frame: Monitor.from_frame(frame.assign(Score=1), threshold=1), "'score', 'Score' differ at most"),
+        (lambda frame: Monitor.from_frame(frame.score, threshold=1), "not a Series"),
+        (Monitor, "use Monitor.from_frame"),
         (lambda frame: Monitor("absent.yaml"), "absent.yaml: No such file"),
     ],
 )
@@ -181,3 +184,11 @@ def test_a_mapping_may_hold_several_models(project):
     assert monitor.evaluate(now=NOW).set_index("model").precision.to_dict() == {"loose": 0.6, "tight": 1}
     with pytest.raises(MonitorError, match="Name one of: loose, tight"):
         monitor.tune()
+
+
+def test_python_values_and_awkward_frames_give_the_clean_result(frame):
+    frame = frame.assign(tier=[3, None, 4, 3] * 1250, band=pd.cut(frame.score, 3), month=pd.Period("2026-03", "M"))
+    keys = {"threshold": 0.7, "segments": frame.columns[4:6], "maturity": timedelta(0), "windows": [timedelta(days=1)]}
+    found = Monitor.from_frame(frame[::-1], **keys).evaluate(now=NOW)
+    assert found[found.segment == "tier"].value.tolist() == ["(null)", "3", "4"]
+    assert (found.window[0], found.tp[0]) == ("1d", (frame.label & (frame.score >= 0.7)).sum())

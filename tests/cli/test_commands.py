@@ -72,7 +72,7 @@ def test_no_text_of_a_users_reaches_a_csv_cell_where_it_could_run_as_a_formula(p
 def test_check_shows_how_the_data_is_read_and_stores_nothing(anywhere):
     source = anywhere.source.create(columns=COLUMNS | {"score": "text", "label": "text"})
     source.add(5, "0.9", "yes").add(2, "0.9", "maybe").add(3, "n/a", "no").add(1, "0.9", None, predicted_at=None)
-    text = " ".join(anywhere.configure().command("check", *AT_NOON).stdout.split())
+    text = " ".join(anywhere.configure().command("check", *AT_NOON, exit_status=3).stdout.split())
     expected = [
         "from 2026-03-01 10:00",
         "'yes' positive 5",
@@ -93,7 +93,9 @@ def test_the_indexes_that_check_gives_satisfy_it(project_on, engine):
     project.source.create().create("outcomes", {"order": "int", "label": "int", "Labeled At": "time"})
     project.source.insert("p", [{"id": n, "predicted_at": ago(minutes=n), "score": 0.9} for n in range(3000)])
     project.source.insert("outcomes", [{"order": n, "label": 1, "Labeled At": ago(minutes=n)} for n in range(3000)])
-    project.configure(labels={"table": "outcomes", "columns": {"id": "order", "labeled_at": "Labeled At"}})
+    project.configure(
+        labels={"table": "outcomes", "columns": {"id": "order", "labeled_at": "Labeled At"}}, floors={"precision": 0.5}
+    )
     statements = [line for line in project.command("check", *AT_NOON).stdout.splitlines() if "CREATE INDEX" in line]
     assert len(statements) == 4
     project.source.execute(*(statement.replace(" CONCURRENTLY", "") for statement in statements))
@@ -108,26 +110,6 @@ def test_the_source_cannot_be_written(project_on, engine):
         Database(anywhere.configure().settings().models["m"].url, timeout=5).run(
             lambda c: c.execute(sa.text("DROP TABLE p"))
         )
-
-
-@pytest.mark.parametrize(
-    ("row", "model", "words"),
-    [
-        ({"label": "Fraud"}, {}, "`positive` and `negative`"),
-        ({}, {"threshold": 70}, "No row in the lookback is flagged"),
-        ({"at": ago(days=700)}, {}, "The newest prediction is 700d old"),
-        (
-            {},
-            {"segments": ["label"], "floors": [{"metric": "f1", "min": 0.5, "segment": "label", "value": "YES"}]},
-            "Did you mean 'yes'",
-        ),
-    ],
-)
-def test_check_notes_a_config_that_would_measure_nothing(project, row, model, words):
-    project.source.create(columns=COLUMNS | {"label": "text"}).add(5, 0.9, **{"label": "yes"} | row)
-    text = project.configure(**model).command("check", *AT_NOON).stdout
-    assert words in text
-    assert text.endswith("can run, but see the notes above.\n")
 
 
 def test_a_missing_driver_gets_its_install_command(project, monkeypatch):

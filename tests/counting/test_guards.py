@@ -8,7 +8,11 @@ from tests.support.project import COLUMNS, NOW, ago, firing
 
 ONE_SIDED = {
     "only alerts are reviewed": ([(8, 0.9, 1), (2, 0.9, 0), (1000, 0.1, None)], 0.8, "No unflagged row is labeled"),
-    "one miss is reported": ([(830, 0.9, 1), (170, 0.9, 0), (1, 0.1, 1), (2000, 0.1, None)], 0.83, "100.0% of flagged"),
+    "one miss is reported": (
+        [(830, 0.9, 1), (170, 0.9, 0), (1, 0.1, 1), (2000, 0.1, None)],
+        0.83,
+        "only positives are labeled",
+    ),
     "blocked orders get no outcome": (
         [(200, 0.9, None), (40, 0.1, 1), (900, 0.1, 0)],
         None,
@@ -83,7 +87,7 @@ def test_unsettled_labels_give_no_verdict_and_name_the_maturity_that_does(projec
     assert (window["precision"], window["provisional"]) == (0, True)
     assert [alert["name"] for alert in status["alerts"]] == ["ClassifierUnmeasured"]
     assert "`maturity: 3d`" in window["notices"][0]
-    assert "`maturity: 3d`" in project.command("check", "--now", NOW.isoformat()).stdout
+    assert "`maturity: 3d`" in project.command("check", "--now", NOW.isoformat(), exit_status=3).stdout
     window = project.configure(maturity="3d").window()
     assert (window["precision"], window["provisional"]) == (0.8, False)
 

@@ -171,9 +171,11 @@ def test_a_waiting_message_passes_only_to_a_receiver_that_wants_it(project, inbo
 
 
 @pytest.mark.parametrize("store", ["sqlite", "postgresql"])
-@pytest.mark.parametrize("change", [("  m:", "  n:"), ("table: p", "table: q"), ("/one", "/two")])
+@pytest.mark.parametrize("change", [("  m:", "  n:"), ("table: p", "table: q"), ("/one", "/two"), ("0.8", "0.5")])
 def test_a_second_config_is_refused_the_store_unless_it_takes_over(project, inbox, request, store, change):
-    failing(project, {"webhook": f"{inbox.url}/one"}).source.execute("CREATE TABLE q AS SELECT * FROM p")
+    failing(project, {"webhook": f"{inbox.url}/one", "name": "hook"}).source.execute(
+        "CREATE TABLE q AS SELECT * FROM p"
+    )
     if store == "postgresql":
         project.top["store"] = request.getfixturevalue(store).new_database()
     project.configure(floors=BOTH).cycle()
@@ -185,6 +187,58 @@ def test_a_second_config_is_refused_the_store_unless_it_takes_over(project, inbo
     second.command("run", "--once", "--now", NOW.isoformat(), "--take-over")
     second.command("run", "--once", "--now", NOW.isoformat())
     assert "second.yaml" in project.refusal()
+
+
+def test_a_config_may_be_reached_by_another_path(project):
+    failing(project).cycle()
+    (project.folder / "sub").mkdir()
+    project.path = project.folder / "sub/../monitor.yaml"
+    assert project.cycle(minutes=1)["alerts"]
+
+
+def test_waiting_messages_find_the_mended_receiver_that_names_their_model(project, inbox):
+    dead = "http://127.0.0.1:1"
+    receivers = [
+        {"webhook": f"{dead}/pager", "severity": "critical"},
+        {"webhook": dead, "models": "m", "severity": "warning"},
+    ]
+    project.source.create().add(30, 0.9, 1).add(300, 0.9, 0)
+    project.top = {"notify": receivers}
+    fails_to_deliver(project.configure(floors={"precision": 0.8}))
+    project.top = {"notify": [{"webhook": inbox.url, "models": "m", "severity": "warning"}]}
+    project.configure(floors=None).cycle(minutes=1)
+    assert [message["alerts"][0]["state"] for message in inbox.messages] == ["firing", "retired"]
+
+
+def test_a_receiver_that_is_added_later_gets_no_stale_message(project, inbox):
+    fails_to_deliver(failing(project, {"webhook": "http://127.0.0.1:1"}))
+    project.top = {}
+    project.configure().cycle(minutes=1)
+    project.top = {"notify": [{"webhook": inbox.url}]}
+    project.configure().cycle(minutes=2)
+    assert inbox.messages == []
+
+
+def test_a_receiver_that_is_added_with_a_floor_hears_of_all_that_fire(project, inbox):
+    failing(project, floors={"precision": 0.8}).cycle()
+    alerts = failing(project, {"webhook": inbox.url}).cycle(minutes=1)["alerts"]
+    assert {alert["id"] for alert in inbox.messages[0]["alerts"]} == {alert["id"] for alert in alerts}
+    assert {alert["metric"] for alert in alerts} == {"precision", "recall"}
+
+
+def test_a_receiver_whose_severity_is_narrowed_still_hears_the_end_of_what_it_was_told(project, inbox):
+    failing(project, {"webhook": inbox.url}).cycle()
+    failing(project, {"webhook": inbox.url, "severity": "critical"}, floors=None).cycle(minutes=1)
+    fired, ended = ({alert["id"] for alert in message["alerts"]} for message in inbox.messages)
+    assert fired == ended
+
+
+def test_a_cycle_that_was_dated_in_the_future_does_not_silence_the_next(project, inbox):
+    project.source.create().add(300, 0.9, 0, datetime.now(UTC) - timedelta(hours=2))
+    project.top = {"notify": [{"webhook": inbox.url}]}
+    project.configure(floors={"precision": 0.8}).cycle(NOW.replace(year=2162))
+    project.command("run", "--once")
+    assert "ClassifierDegraded" in [alert["name"] for alert in inbox.messages[0]["alerts"]]
 
 
 def test_a_config_may_be_moved(project):

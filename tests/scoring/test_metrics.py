@@ -11,7 +11,7 @@ from monitor.results.documents import scores_json
 from monitor.scoring.catalog import overall_metrics
 from monitor.scoring.counts import Confusion, Layout
 from monitor.scoring.intervals import clopper_pearson, wilson
-from monitor.scoring.lookback import ScoringOptions, last
+from monitor.scoring.lookback import LabelFacts, ScoringOptions, last
 from monitor.scoring.scorecard import whole_model_result
 from monitor.scoring.window import WindowScores
 
@@ -19,7 +19,13 @@ pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
 
 def window(layout, confusion, **options):
-    lookback = SimpleNamespace(depth=1440, delays=None, counts=lambda ages: Confusion(layout, confusion))
+    lookback = SimpleNamespace(
+        depth=1440,
+        delays=None,
+        counts=lambda ages: Confusion(layout, confusion),
+        label_facts=LabelFacts(),
+        repeated_rows=lambda minutes: np.zeros(1),
+    )
     return WindowScores(ScoringOptions(layout=layout, betas=(2, 0.5), guarded=False, **options), lookback, last(1440))
 
 
@@ -84,3 +90,23 @@ def test_binary_intervals_cover(rows, unflagged_weight):
 def test_intervals_of_averages_cover(rows, shares):
     found = coverage(Layout(classes=3, multiclass=True), shares, [1, 1, 1], rows, overall_metrics([2])[:-1])
     assert all(0.925 <= share < 1 for share in found.values()), found
+
+
+@pytest.mark.parametrize("positives", [60, 3000])
+@pytest.mark.parametrize("spread", [0.5, 1.5])
+def test_intervals_of_amounts_cover_although_a_few_rows_hold_most_of_the_money(positives, spread):
+    """Amounts are log-normal. At a spread of 1.5, the largest 1% of the rows hold a fifth of the total."""
+    random, layout, runs = np.random.default_rng(0), Layout(has_amounts=True), 600
+    expected = {(1, 1): 0.7 * positives, (0, 1): 0.3 * positives, (1, 0): 0.3 * positives, (0, 0): positives}
+    confusion = np.zeros((runs, 1, len(layout.planes), layout.cells))
+    for run in range(runs):
+        for (decision, label), rows in expected.items():
+            amounts = random.lognormal(4, spread, random.poisson(rows))
+            sums = [len(amounts), amounts.sum(), (amounts**2).sum(), len(amounts)]
+            confusion[run, 0, :, layout.cell(decision=decision, label=label)] = sums
+    a_day = 0.3 * positives * np.exp(4 + spread**2 / 2)
+    truth = {"recall_by_amount": 0.7, "precision_by_amount": 0.7, "missed_amount_per_day": a_day}
+    scores, values = window(layout, confusion).scores(tuple(truth)), np.array(list(truth.values()))
+    covered = ((scores.low <= values) & (values <= scores.high)).mean(0)
+    print(covered)
+    assert (covered >= 0.925).all(), covered

@@ -95,7 +95,7 @@ def test_limits_in_a_profile_cut_no_result_short(project):
         project.source.add(1, 0.9, 1, ago(hours=hours))
     assert counts(as_user(project, "truncating").window()) == {"tp": 5}
     assert "Limit for result exceeded" in as_user(project, "breaking_off").refusal(exit_status=1)
-    assert "`limit = 2`" in as_user(project, "restricted_and_truncating").refusal()
+    assert "`join_default_strictness = ANY`" in as_user(project, "restricted_and_lossy").refusal()
 
 
 @either_user

@@ -71,6 +71,8 @@ def test_results_can_be_read_before_a_first_cycle(project, inbox, dump):
     assert project.json("status")["models"]["m"]["windows"]["24h"]["segments"]["shop"]["a"]["tp"] == 30
     project.command("report", "-o", report := project.folder / "report.html")
     assert "floor 0.7" in report.read_text()
+    assert len(project.history()) == 1
+    assert Store(project.settings().store).check() == dump.stem  # A daemon of that release may be running.
 
 
 @each_format

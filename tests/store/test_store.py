@@ -6,7 +6,9 @@ from types import SimpleNamespace
 import psutil
 import pytest
 import sqlalchemy as sa
+from alembic import command
 from alembic.autogenerate import compare_metadata
+from alembic.config import Config
 from alembic.migration import MigrationContext
 
 from monitor.store import tables
@@ -39,8 +41,23 @@ def test_the_migrations_make_the_tables_that_the_code_uses(store):
 def test_a_store_from_a_newer_release_is_refused(stored, store):
     with store.transaction() as connection:
         connection.exec_driver_sql(f"UPDATE {tables.VERSION_TABLE} SET version_num = '9999'")
-    for command in (["run", "--once"], ["status"], ["check"]):
-        assert "newer release" in stored.refusal(*command, exit_status=1)
+    for words in (["run", "--once"], ["status"], ["check"]):
+        assert "newer release" in stored.refusal(*words, exit_status=1)
+
+
+def test_a_shared_store_is_not_migrated_under_a_daemon_of_an_earlier_release(project, postgresql):
+    project.source.create()
+    project.top = {"store": postgresql.new_database()}
+    store, config = Store(project.configure().settings().store), Config()
+    config.set_main_option("script_location", "monitor.migrations:.")
+    with closing(store), store.transaction() as connection:
+        config.attributes["connection"] = connection
+        command.upgrade(config, "0001")
+        connection.exec_driver_sql("INSERT INTO monitor_replicas VALUES ('old', '[]', now() + interval '1 hour')")
+    assert "Stop all of those first" in project.refusal(exit_status=1)
+    with closing(store), store.transaction() as connection:
+        connection.exec_driver_sql("DELETE FROM monitor_replicas")
+    project.cycle()
 
 
 def test_a_former_owner_cannot_write(stored, store):

@@ -20,7 +20,7 @@ PROFILES = {
     "restricted": {"readonly": 1},
     "truncating": {"limit": 2},
     "breaking_off": {"max_result_rows": 2, "result_overflow_mode": "break"},
-    "restricted_and_truncating": {"limit": 2, "readonly": 1},
+    "restricted_and_lossy": {"join_default_strictness": "ANY", "readonly": 1},
 }
 _NOT_SETTINGS = {"database", "query", "query_id", "session_id", "wait_end_of_query", "client_protocol_version"}
 _SHARD = "<shard><replica><host>127.0.0.1</host><port>{port}</port></replica></shard>"

@@ -67,6 +67,8 @@ class Dialect:
     """From text that a function has made, so that a join can index it."""
     binding = ""
     """Gives `{0}` a NAME in `{1}`, where planning takes long for an expression that is repeated."""
+    nullable = "{0}"
+    """For a column that an outer join must fill with NULL where it finds no row."""
     hex = "hex({0})"
     double = "CAST({0} AS DOUBLE)"
     integer = "CAST({0} AS BIGINT)"

@@ -42,6 +42,7 @@ class ClickHouse(Dialect):
     bins_by_function = True
     keeps_replaced_rows = True
     text = "toString({0})"
+    nullable = "toNullable({0})"
     valid_text = "if(isValidUTF8({0}), {0}, concat('0x', hex({0})))"
     double = "CAST({0} AS Nullable(Float64))"
     integer = "accurateCastOrNull({0}, 'Int64')"
