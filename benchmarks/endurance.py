@@ -4,6 +4,7 @@ import os
 import subprocess
 from contextlib import contextmanager, suppress
 
+import psutil
 import pytest
 
 from tests.daemon.test_faults import kill_at_random, outlast_store_fault
@@ -46,5 +47,11 @@ def test_the_disk_fills(rig, tmp_path):
 
 def test_10000_cycles(tmp_path, monkeypatch):
     with servers.PostgreSQL() as server:
-        readings = soak(Project(tmp_path, server.new_database()), server.new_database(), 10_000, monkeypatch)
+        readings = soak(
+            Project(tmp_path, server.new_database()),
+            server.new_database(),
+            10_000,
+            monkeypatch,
+            bytes_in_use=lambda: psutil.Process().memory_info().rss,
+        )
     print(f"\nbytes, objects, descriptors and threads after 5,000 and 10,000 cycles: {readings}")

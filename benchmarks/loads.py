@@ -8,6 +8,14 @@ from tests.support.project import NOW
 
 PER_CYCLE = 250
 CLASSES = ("a", "b", "c", "d", "e")
+BUSINESS = {
+    # Chargebacks on 1% of the rows outrank the reviews.
+    "two-tables": {"labels": [{"table": "c", "value": "positive"}, {"table": "l"}]},
+    # Each customer is scored four times.
+    "within": {"labels": {"table": "l", "within": "1d"}},
+    # One row in twenty is a retry of the one before.
+    "repeats": {"repeats": "first"},
+}
 
 
 @dataclass(frozen=True)
@@ -16,6 +24,8 @@ class Load:
     rows: int = 10_000_000
     days: int = 30
     second_table: bool = False
+    business: str = ""
+    """With a second table: a key of BUSINESS."""
     scattered: bool = False
     """The rows lie on disk in random order, as after each was updated in place when its label came."""
     indexed: bool = True
@@ -36,7 +46,12 @@ class Load:
                 "columns": {"decision": "guess"},
                 "floors": {"f1_macro": 0.3},
             }
-        return model | ({"labels": {"table": "l"}} if self.second_table else {})
+        return model | ({"labels": {"table": "l"}} if self.second_table else {}) | BUSINESS.get(self.business, {})
+
+    def id_of(self, number):
+        """The id of the table's nth row, as SQL."""
+        ids = {"within": f"{number} % {self.rows // 4}", "repeats": f"{number} - ({number} % 20 = 0)::int"}
+        return ids.get(self.business, str(number))
 
 
 _SPELLINGS = {
@@ -69,7 +84,7 @@ def _insert(source, load, first, last, start, seconds, labeled):
     positive = "(n % 100003) * 7919 % 100003 < 2000"
     label = f"CASE WHEN {positive} THEN 1 ELSE 0 END"
     score = f"CASE WHEN {positive} THEN sqrt({uniform}) * 0.8 ELSE {' * '.join([uniform] * 4)} * 0.9 END"
-    columns = {"id": "n", "predicted_at": at, "score": score}
+    columns = {"id": load.id_of("n"), "predicted_at": at, "score": score}
     columns["shop"] = (
         f"CAST({whole.format(f'{uniform} * {load.segment_values}')} AS "
         f"{'char' if load.engine == 'mariadb' else 'text'})"
@@ -84,7 +99,9 @@ def _insert(source, load, first, last, start, seconds, labeled):
         columns |= {"label": f"CASE WHEN {known} THEN {label} END", "labeled_at": f"CASE WHEN {known} THEN {later} END"}
     source.execute(f"INSERT INTO p ({', '.join(columns)}) SELECT {', '.join(columns.values())} FROM {rows}{order}")
     if load.second_table and labeled:
-        source.execute(f"INSERT INTO l SELECT n, {label}, {later} FROM {rows} WHERE {known}")
+        source.execute(f"INSERT INTO l SELECT {load.id_of('n')}, {label}, {later} FROM {rows} WHERE {known}")
+    if load.business == "two-tables" and labeled:
+        source.execute(f"INSERT INTO c SELECT n, {later} FROM {rows} WHERE n % 100 = 7")
 
 
 def fill(source, load, until=NOW):
@@ -93,6 +110,8 @@ def fill(source, load, until=NOW):
         {"guess": "text"} if load.multiclass else {}
     )
     tables = {"p": columns, "l": {"id": "int"} | label} if load.second_table else {"p": columns | label}
+    if load.business == "two-tables":
+        tables["c"] = {"id": "int", "labeled_at": "time"}
     for table, its in tables.items():
         source.create(table, its)
     _insert(source, load, 1, load.rows, until - timedelta(days=load.days), load.days * 86400, labeled=1)
@@ -113,7 +132,10 @@ def traffic(source, load, now):
     source.next_id += PER_CYCLE
     ids = random.Random(now.timestamp()).sample(range(1, source.next_id), PER_CYCLE)
     at, label = source.literal(now - timedelta(seconds=20), "time"), "'b'" if load.multiclass else 1
+    if load.business == "two-tables":
+        charged, ids = ids[: PER_CYCLE // 10], ids[PER_CYCLE // 10 :]
+        source.execute(f"INSERT INTO c VALUES {', '.join(f'({id_}, {at})' for id_ in charged)}")
     if load.second_table:
-        source.execute(f"INSERT INTO l VALUES {', '.join(f'({id_}, {label}, {at})' for id_ in ids)}")
+        source.execute(f"INSERT INTO l VALUES {', '.join(f'({load.id_of(id_)}, {label}, {at})' for id_ in ids)}")
     else:
         source.execute(f"UPDATE p SET label = {label}, labeled_at = {at} WHERE id IN ({', '.join(map(str, ids))})")

@@ -20,6 +20,27 @@ _LOOKUP = (
 )
 
 
+_APPLIES = "labeled_at BETWEEN predicted_at AND predicted_at + interval '1 day'"
+_LATEST_WITHIN = (
+    "(SELECT DISTINCT ON (p.id, predicted_at) predicted_at, score, shop, label FROM p JOIN l"
+    f" ON l.id = p.id AND {_APPLIES} ORDER BY p.id, predicted_at, labeled_at DESC, label DESC) p"
+)
+_LOOKUP_WITHIN = _LOOKUP.replace("ORDER BY", f"AND {_APPLIES} ORDER BY")
+_IS_FIRST = "NOT EXISTS (SELECT 1 FROM p earlier WHERE earlier.id = p.id AND earlier.predicted_at < p.predicted_at)"
+
+
+def _labeled_rows(load, *, is_longest):
+    if not load.second_table:
+        return "p"
+    if load.business == "within":
+        return _LATEST_WITHIN if is_longest else _LOOKUP_WITHIN
+    rows = _LATEST if is_longest else _LOOKUP
+    if load.business == "two-tables":
+        label = "CASE WHEN c.id IS NULL THEN label ELSE 1 END AS label"
+        return f"(SELECT p.*, {label} FROM {rows} LEFT JOIN (SELECT DISTINCT id FROM c) c ON c.id = p.id) p"
+    return f"(SELECT p.*, label FROM {rows} WHERE {_IS_FIRST}) p" if load.business == "repeats" else rows
+
+
 def _during(window, now):
     return (
         f"predicted_at >= '{now - parse_duration(window):%Y-%m-%d %H:%M:%S}' AND "
@@ -45,7 +66,7 @@ def exporter(connection, load, now):
     sums = ", ".join(f"count(CASE WHEN {condition} THEN 1 END)" for condition in cells.values())
     found = {}
     for window in load.windows:
-        rows = (_LATEST if window == load.windows[-1] else _LOOKUP) if load.second_table else "p"
+        rows = _labeled_rows(load, is_longest=window == load.windows[-1])
         result = connection.exec_driver_sql(
             f"SELECT shop, {sums} FROM {rows} WHERE {_during(window, now)} GROUP BY shop"
         )

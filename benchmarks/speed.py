@@ -23,7 +23,7 @@ from statistics import mean, median
 
 import monitor
 from benchmarks import rivals, service
-from benchmarks.loads import Load, fill, traffic
+from benchmarks.loads import BUSINESS, Load, fill, traffic
 from monitor.results.documents import status_json
 from monitor.results.windows import Record
 from monitor.store.database import Store
@@ -38,6 +38,7 @@ MILLION = Load(rows=1_000_000)
 LOADS = {
     "reference": Load(),
     "second-table": Load(second_table=True),
+    **{name: Load(second_table=True, business=name) for name in BUSINESS},
     "updated-in-place": Load(scattered=True),
     "1M": MILLION,
     "10x-lookback": Load(days=300),
@@ -48,7 +49,7 @@ LOADS = {
     "10k-values": replace(MILLION, segment_values=10_000),
     "no-index": replace(MILLION, indexed=False),
 }
-_WITHOUT_PANDAS = ("updated-in-place", "10x-lookback", "10k-values")
+_WITHOUT_PANDAS = ("updated-in-place", "10x-lookback", "10k-values", *BUSINESS)
 
 
 def report(name, text):

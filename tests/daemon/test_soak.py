@@ -3,6 +3,7 @@
 import gc
 import logging
 import time
+import tracemalloc
 from datetime import timedelta
 
 import psutil
@@ -12,7 +13,7 @@ from monitor.worker import Worker
 from tests.support.project import COLUMNS, NOW
 
 
-def soak(project, store_url, cycles, monkeypatch):
+def soak(project, store_url, cycles, monkeypatch, *, bytes_in_use):
     """The daemon's worker, a simulated minute a cycle, under traffic that makes an alert come and go."""
     project.source.create(columns=COLUMNS | {"shop": "text"}, indexed=["predicted_at", "labeled_at"])
     project.top = {"store": store_url}
@@ -32,9 +33,7 @@ def soak(project, store_url, cycles, monkeypatch):
         if cycle + 1 in (cycles // 2, cycles):
             gc.collect()
             time.sleep(0.1)  # Lets the last statement's timer end.
-            readings.append(
-                (process.memory_info().rss, len(gc.get_objects()), process.num_fds(), process.num_threads())
-            )
+            readings.append((bytes_in_use(), len(gc.get_objects()), process.num_fds(), process.num_threads()))
     store.close()
     assert b'result="failure"} 0.0' in b"".join(worker.gauges()[0].values())
     (memory, objects, *handles), (last_memory, last_objects, *last_handles) = readings
@@ -45,4 +44,15 @@ def soak(project, store_url, cycles, monkeypatch):
 
 
 def test_a_short_soak(project_on, postgresql, monkeypatch):
-    soak(project_on("postgresql"), postgresql.new_database(), 200, monkeypatch)
+    """It goes by live allocations. The resident size also moves with what earlier tests left in this process."""
+    project, store_url = project_on("postgresql"), postgresql.new_database()
+
+    def bytes_in_use():
+        """Since the first reading."""
+        tracemalloc.start()
+        return tracemalloc.get_traced_memory()[0]
+
+    try:
+        soak(project, store_url, 200, monkeypatch, bytes_in_use=bytes_in_use)
+    finally:
+        tracemalloc.stop()
