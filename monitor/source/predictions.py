@@ -55,7 +55,8 @@ class Predictions:
         if not (ids := schema.repeat_ids):
             return self.candidates(*_named(wanted)).cte("m_predictions")
         time = sa.func.coalesce(schema.predicted_at.microseconds, constant(0))
-        tie = [*ids.keys(ids.of_predictions()), time]
+        # With the id first, PostgreSQL would spare itself the sort by walking the id's whole index.
+        tie = [time, *ids.keys(ids.of_predictions())]
         place = sa.func.row_number().over(partition_by=tie, order_by=[one.desc() for one in schema.tiebreak()])
         own = {"m_own_time": time, "m_place": place, "m_has_id": case([(ids.is_given(), 1)], 0)}
         all_of_them = self.candidates(*_named({**wanted, **own}), *ids.of_predictions()).cte("m_repeats")
