@@ -12,6 +12,7 @@ from monitor.cli import main
 from monitor.config.floors import Floor
 from monitor.config.load import load
 from monitor.config.model import Model
+from monitor.config.relations import Labels
 from monitor.config.settings import Receiver, Settings
 from monitor.results.alerts import AlertName
 from monitor.scoring.catalog import DECLARED
@@ -43,7 +44,7 @@ def test_every_example_config_loads(page, block, tmp_path, monkeypatch):
     assert load(tmp_path / "monitor.yaml").models
 
 
-@pytest.mark.parametrize("section", [Settings, Model, Floor, Receiver])
+@pytest.mark.parametrize("section", [Settings, Model, Labels, Floor, Receiver])
 def test_every_key_is_documented(section):
     text = PAGES["alerts.md" if section is Receiver else "configuration.md"]
     assert [name for name, field in section.model_fields.items() if f"`{field.alias or name}`" not in text] == []
