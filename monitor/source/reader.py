@@ -78,7 +78,8 @@ class Reader:
         is_long_span = not scope.by_label and len(scope.spans) == 1 and end - start >= DAY_MINUTES
         if not (is_long_span and schema.dialect.reads_id_runs and schema.joins and self.can_seek(by_label=False)):
             return scope
-        if not all(join.is_one_integer for join in schema.joins):
+        ids_come_back = any(source.within for source in schema.sources)
+        if ids_come_back or not all(join.is_one_integer for join in schema.joins):
             return scope
         (id_,) = (column.sql for column in schema.joins[0].prediction_columns)
         summary = Predictions(schema, scope).candidates(sa.func.min(id_), sa.func.max(id_), sa.func.count())
