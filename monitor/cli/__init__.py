@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from monitor.cli import analyse, check, operate, read
+from monitor.cli import analyse, check, init, operate, read
 from monitor.errors import MonitorError
 
 
@@ -32,7 +32,7 @@ def main() -> None:
 
 
 for _command in (
-    *(operate.demo, operate.init, check.check, operate.run, operate.notify_test),
+    *(operate.demo, init.init, check.check, operate.run, operate.notify_test),
     *(read.status, read.history, read.report, analyse.tune, analyse.backtest),
 ):
     main.add_command(_command)

@@ -104,22 +104,6 @@ def _introduce(daemon: "Daemon", path: Path) -> None:
 
 
 @click.command()
-@click.argument("url")
-@options.common
-@click.option("--table", help="The table of predictions, if the guess is wrong.")
-@click.option("--threshold", type=float, help="The deployed threshold.")
-def init(url: str, path: Path, table: str | None, threshold: float | None) -> None:
-    """Look at the database at URL, and write a config."""
-    from monitor.tasks.init import write_config
-
-    steps = write_config(path, url, table, threshold, datetime.now(UTC))
-    click.echo(path.read_text(encoding="utf-8"))
-    heading(f"Wrote {path}. Next:")
-    for step in [*steps, "Run `monitor check`, and then `monitor run`."]:
-        say(f"- {step}")
-
-
-@click.command()
 @options.common
 def notify_test(path: Path) -> None:
     """Send a test notification to each receiver."""

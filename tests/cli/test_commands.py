@@ -10,7 +10,7 @@ import sqlalchemy as sa
 
 from monitor.errors import SourceError
 from monitor.source.database import Database
-from tests.support.project import COLUMNS, NOW, ago, counts
+from tests.support.project import COLUMNS, NOW, ago
 
 AT_NOON = ("--now", NOW.isoformat())
 
@@ -116,42 +116,3 @@ def test_a_missing_driver_gets_its_install_command(project, monkeypatch):
     monkeypatch.setitem(sys.modules, "trino.sqlalchemy.dialect", None)
     monkeypatch.delitem(sa.dialects.registry.impls, "trino", raising=False)
     assert "pip install '.[trino]'" in project.configure(source="trino://me@127.0.0.1:1/x").refusal("check")
-
-
-class TestInit:
-    def test_it_finds_the_table_and_leaves_the_threshold_to_the_user(self, project):
-        project.source.create("users", {"id": "int", "created_at": "time"})
-        project.source.create("scored_orders", {"Scored At": "time", "fraudProbability": "double", "is_fraud": "bool"})
-        project.source.insert("scored_orders", [{"Scored At": ago(hours=1), "fraudProbability": 0.8, "is_fraud": True}])
-        assert "Fill in `threshold`" in project.command("init", project.source.url).stdout
-        assert "threshold: missing" in project.refusal("check")
-        project.path.write_text(project.path.read_text().replace("threshold: ", "threshold: 0.7"))
-        assert counts(project.json("run", "--once", *AT_NOON)["models"]["scored_orders"]["windows"]["24h"]) == {"tp": 1}
-        before = project.path.read_text()
-        assert "never overwritten" in project.refusal("init", project.source.url)
-        assert project.path.read_text() == before
-
-    @pytest.mark.parametrize(("negative", "expected"), [(0, "maturity: 30d"), (25, "window_by: label")])
-    def test_it_finds_a_label_table_and_waits_for_slow_labels_but_keeps_no_password(
-        self, project_on, monkeypatch, negative, expected
-    ):
-        project = project_on("postgresql")
-        project.source.create("predictions", {"id": "int", "created_at": "instant", "score": "double"})
-        project.source.create(
-            "outcomes", {"id": "int", "prediction_id": "int", "fraud": "int", "created_at": "instant"}
-        )
-        project.source.execute(
-            "INSERT INTO predictions SELECT n, now() - n * interval '1 hour', 0.9 FROM generate_series(1, 2400) n",
-            "INSERT INTO outcomes SELECT id, id, mod(id, 2),"
-            f" created_at + interval '1 day' * CASE mod(id, 2) WHEN 1 THEN 25 ELSE {negative} END FROM predictions",
-        )
-        result = project.command(
-            "init", project.source.url.replace("postgres@", "postgres:hunter2@"), "--threshold", "0.5"
-        )
-        written = project.path.read_text()
-        assert "hunter2" not in written + result.output
-        assert all(words in written for words in ("postgres:${DB_PASSWORD}@", "id: prediction_id", expected))
-        monkeypatch.setenv("DB_PASSWORD", "hunter2")
-        assert project.json("run", "--once")["models"]["predictions"]["windows"]["7d"]["precision"] == pytest.approx(
-            0.5, abs=0.01
-        )
