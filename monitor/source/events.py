@@ -53,10 +53,11 @@ def _each_change(schema: Schema, scope: Scope, wanted: dict[str, Sql]) -> sa.CTE
     before = sa.func.max(states.c.m_after).over(
         partition_by=_keys(schema, states), order_by=states.c.m_known, rows=(-1, -1)
     )
-    changes = sa.select(states, before.label("m_before")).cte("m_changes")
+    changes = schema.dialect.for_joining(sa.select(states, before.label("m_before"))).cte("m_changes")
 
     made = {"m_made": _known_minute(schema, schema.predicted_at.seconds)} if scope.by_label else {}
     counted = predictions.counted({"m_minute": schema.predicted_at.minute, **made, **keys, **wanted})
+    counted = schema.dialect.for_joining(sa.select(counted)).cte("m_counted")
     same = (one == other for one, other in zip(_keys(schema, changes), _keys(schema, counted), strict=True))
     minute = (
         _minute_or_0(schema, seconds_of(schema.dialect, changes.c.m_after)) if scope.by_label else counted.c.m_minute
@@ -78,7 +79,7 @@ def _moments(schema: Schema, predictions: Predictions, scope: Scope) -> sa.CTE:
     by_source = []
     for position, source in enumerate(schema.sources):
         packed = source.relation.select(*source.ids.of_labels(), source.packed(scope.now).label("m_packed"))
-        labels = packed.where(predictions.narrowing(source.ids)).cte(f"m_came{position}")
+        labels = source.ids.set_apart(packed.where(predictions.narrowing(source.ids))).cte(f"m_came{position}")
         known = _known_minute(schema, seconds_of(schema.dialect, labels.c.m_packed))
         moments = sa.select(*(askers.c[name].label(name) for name in keys), known.label("m_known"))
         joined = askers.join(labels, source.ids.same_in(askers, labels))

@@ -155,8 +155,10 @@ class IdJoin:
         return sa.and_(*(self._dialect.among_results(id_, statement) for id_, statement in pairs))
 
     def set_apart(self, statement: sa.Select[Any]) -> sa.Select[Any]:
-        """So that ids which a function makes get an index. Else each would scan the table that it is joined to."""
-        return statement if self.is_stored else statement.limit(_NO_LIMIT)
+        """So that the engine makes an index of ids that have none. Else each would scan the table it is joined to."""
+        if not self.is_stored:
+            return statement.limit(_NO_LIMIT)
+        return statement if self.is_indexed else self._dialect.for_joining(statement)
 
 
 def _unnamed(id_: Sql) -> Sql:

@@ -80,7 +80,8 @@ def _grouped(asking: sa.CTE, lookup: Lookup, narrowing: Sql) -> sa.CTE:
         return [column.label(column.name) for column in columns]
 
     value = Template(lookup.relation.database.dialect.nullable, lookup.value)
-    rows = lookup.relation.select(*join.of_labels(), value.label("m_value")).where(narrowing).cte(f"{name}_rows")
+    values = lookup.relation.select(*join.of_labels(), value.label("m_value")).where(narrowing)
+    rows = (join.set_apart(values) if lookup.tests else values).cte(f"{name}_rows")
     if lookup.tests:
         askers = sa.select(*identity(asking)).group_by(*keys(asking)).cte(f"{name}_askers")
         pairs = sa.select(*named(identity(askers)), rows.c.m_value.label("m_value"))
@@ -96,8 +97,5 @@ def _grouped(asking: sa.CTE, lookup: Lookup, narrowing: Sql) -> sa.CTE:
         partition_by=keys(votes), order_by=[votes.c.m_votes.desc(), votes.c.m_picked.desc()]
     )
     ranked = sa.select(votes, place.label("m_place")).cte(f"{name}_ranked")
-    return (
-        sa.select(*identity(ranked), ranked.c.m_picked)
-        .where(Template("{0} = 1", ranked.c.m_place))
-        .cte(f"{name}_picked")
-    )
+    winners = sa.select(*identity(ranked), ranked.c.m_picked).where(Template("{0} = 1", ranked.c.m_place))
+    return lookup.relation.database.dialect.for_joining(winners).cte(f"{name}_picked")

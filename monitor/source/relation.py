@@ -66,6 +66,8 @@ class Relation:
 
     def table(self, *columns: sa.ColumnClause[Any]) -> sa.TableClause:
         *schema, name = (part.strip('"`') for part in str(self.settings.table).split("."))
+        if len(schema) > 2:
+            raise SchemaError(f"{self.place('table')}: this has too many dots. Write at most catalog.schema.table.")
         quote = self.database.engine.dialect.identifier_preparer.quote
         return sa.table(name, *columns, schema=sa.quoted_name(".".join(map(quote, schema)), False) if schema else None)
 

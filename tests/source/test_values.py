@@ -161,3 +161,9 @@ def test_segment_values_that_are_no_text_stay_apart(anywhere, most):
     query = "SELECT predicted_at, score, label, shop FROM q JOIN b ON q.id = b.id"
     window = anywhere.configure(table=None, query=query, segments=["shop"], max_segment_values=most).window()
     assert sorted(entry["tp"] for entry in window["segments"]["shop"].values()) == [1, 2, 3, 4, 5]
+
+
+def test_a_table_name_of_four_parts_is_refused(project_on):
+    project = project_on("duckdb")
+    project.source.create()
+    assert "table: this has too many dots" in project.configure(table="a.b.c.p").refusal("check")

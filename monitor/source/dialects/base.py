@@ -115,6 +115,10 @@ class Dialect:
     def among_results(self, value: Sql, statement: sa.Select[Any]) -> Sql:
         return value.in_(statement)
 
+    def for_joining(self, statement: sa.Select[Any]) -> sa.Select[Any]:
+        """As one side of a join that no index may serve."""
+        return statement
+
     def among_texts(self, text: Sql, values: Sequence[str]) -> Sql:
         """The values are as earlier results gave them."""
         return text.in_(values)

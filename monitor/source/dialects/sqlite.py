@@ -35,6 +35,20 @@ class SQLite(Dialect):
     double = "CAST({0} AS REAL)"
     integer = floor = "CAST({0} AS INTEGER)"  # Only ever applied to times, which are positive.
 
+    def for_joining(self, statement: sa.Select[Any]) -> sa.Select[Any]:
+        """SQLite builds an index for a join only if it expects many rows, and else scans one side for each row.
+
+        It expects 25 rows of a `json_each`, and these have one. The LIMIT keeps it all from being merged into the join.
+        """
+        rows = statement.subquery()
+        one_row = [sa.func.json_each(sa.literal_column("'[0]'")).table_valued("key") for _ in range(2)]
+        return (
+            sa.select(rows)
+            .join(one_row[0], sa.true(), isouter=True)
+            .join(one_row[1], sa.true(), isouter=True)
+            .limit(-1)
+        )
+
     def among_texts(self, text: Sql, values: Sequence[str]) -> Sql:
         in_hex = [value[2:] for value in values if re.fullmatch("0x[0-9A-F]+", value)]  # See `_decode`.
         return sa.or_(text.in_(values), sa.func.hex(text).in_(in_hex)) if in_hex else text.in_(values)
