@@ -1,8 +1,7 @@
 """A coordinator and two workers. The conformance tests run on them too."""
 
 import signal
-import threading
-import time
+from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
 import pytest
@@ -24,7 +23,7 @@ def results(window):
     return counts(window), {name: counts(entry) for name, entry in window["segments"]["shop"].items()}
 
 
-@pytest.mark.last  # For a while after a worker's return, the coordinator may still take it for dead.
+@pytest.mark.last  # It leaves the cluster with one worker.
 def test_trino_counts_as_postgresql_does_on_both_workers_and_when_one_is_killed(trino, tmp_path, monkeypatch):
     monkeypatch.setattr(tracker, "CHEAP_ROWS", 0)
     project, model = Project(tmp_path, trino.postgresql_url), {"segments": ["shop"], "windows": ["7d"]}
@@ -62,32 +61,24 @@ def test_trino_counts_as_postgresql_does_on_both_workers_and_when_one_is_killed(
     expected = results(project.configure(table="big", **model).window(minutes=1))
     assert results(cycles.status["windows"]["7d"]) == expected
 
-    def kill_a_busy_worker():
-        running = "SELECT node_id FROM system.runtime.tasks JOIN system.runtime.queries q USING (query_id)"
-        wait_for(
-            lambda: (
-                ("worker2",)
-                in trino.execute(f"{running} WHERE q.state = 'RUNNING' AND query LIKE '%WITH m_' || 'rows%'")
-            )
+    def busy_workers():
+        running = "SELECT query_id FROM system.runtime.queries WHERE state = 'RUNNING' AND query LIKE '%WITH ' || 'm_%'"
+        return trino.execute(
+            f"SELECT node_id FROM system.runtime.tasks WHERE state = 'RUNNING' AND query_id IN ({running})"
         )
-        trino.nodes["worker2"].stop(signal.SIGKILL)
 
-    cycles, killer, failures = (
-        InProcess(project),
-        threading.Thread(target=kill_a_busy_worker),
-        0,
-    )
-    killer.start()
-    deadline = time.monotonic() + 120
-    while killer.is_alive() or cycles.status.get("error") or not failures:
-        assert time.monotonic() < deadline
-        try:
-            if not cycles.status.get("error"):
-                cycles = InProcess(project)
-            cycles.run(NOW + timedelta(minutes=1))
-            assert results(cycles.status["windows"]["7d"]) == expected
-        except SourceError:
-            failures += 1
+    def recovered_status():
+        cycles.run(NOW + timedelta(minutes=1))
+        return cycles.status
+
+    # The lock holds the cycle's statement on the workers until one of them is dead.
+    with ThreadPoolExecutor() as pool, project.source.engine.begin() as holder:
+        holder.exec_driver_sql("LOCK TABLE big")
+        cycle = pool.submit(cycles.run, NOW + timedelta(minutes=1))
+        trino.nodes[wait_for(busy_workers, 90)[0].node_id].stop(signal.SIGKILL)
+        assert isinstance(cycle.exception(), SourceError)
+    status = wait_for(recovered_status, 120, ignoring=SourceError)
+    assert (status["error"], results(status["windows"]["7d"])) == (None, expected)
 
 
 def test_trino_takes_a_password_on_any_https_port_and_the_urls_session_properties(trino, project_on):
@@ -99,7 +90,7 @@ def test_trino_takes_a_password_on_any_https_port_and_the_urls_session_propertie
         return url.set(query={"verify": str(trino.certificate), **options}).render_as_string(hide_password=False)
 
     assert counts(project.configure(source=source()).window()) == {"tp": 3}
-    project.configure(source=source(session_properties='{"query_max_memory": "1B"}'))
-    assert "memory limit of 1B" in project.refusal(exit_status=1)
+    project.configure(source=source(session_properties='{"no_such_property": "1"}'))
+    assert "property no_such_property" in project.refusal(exit_status=1)
     project.configure(source=source().replace("letmein", "wrong"))
     assert "401" in project.refusal(exit_status=1)
