@@ -3,6 +3,7 @@ from importlib.util import find_spec
 
 import pytest
 
+from monitor import redaction
 from monitor.counting import tracker
 from tests.support import servers
 from tests.support.network import Inbox
@@ -28,6 +29,13 @@ def pytest_collection_modifyitems(items):
 def _need(module, extra):
     if not find_spec(module):
         raise NotInstalled(f"{module} is not installed: pip install {extra}")
+
+
+@pytest.fixture(autouse=True)
+def no_earlier_secrets(monkeypatch):
+    """A process masks every secret that it has met, so one test's password would garble another's message."""
+    monkeypatch.setattr(redaction, "_secrets", [])
+    monkeypatch.setattr(redaction, "_sql_pieces", set())
 
 
 @pytest.fixture(scope="session")

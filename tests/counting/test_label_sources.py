@@ -45,7 +45,8 @@ def verify(business, status):
         *((outcome in ("tp", "fn"), business.oriented(row["score"]), weights[outcome]) for row, outcome in scored),
         strict=True,
     )
-    assert entry["average_precision"] == pytest.approx(average_precision_score(truth, score, sample_weight=weight))
+    area = average_precision_score(truth, score, sample_weight=weight) if any(truth) else None
+    assert entry["average_precision"] == pytest.approx(area)
     assert (entry.get("recall_by_amount") is not None) == ("amount" in business.config.get("columns", {}))
 
 

@@ -50,13 +50,15 @@ def stopped(server, relay, source):
 
 @contextmanager
 def frozen(server, relay, source):
-    processes = [master := psutil.Process(server.child.pid), *master.children()]
+    master = psutil.Process(server.child.pid)
+    master.suspend()  # First, so that it reaps no child that is on the list.
+    processes = [master, *master.children()]
     for process in processes:
         process.suspend()
     try:
         yield
     finally:
-        for process in processes:
+        for process in reversed(processes):
             process.resume()
 
 

@@ -26,12 +26,12 @@ def test_the_advised_indexes_can_be_made_on_a_partitioned_table_and_are_then_fou
         "CREATE INDEX ON february (labeled_at)",
         "INSERT INTO p VALUES ('2026-03-01 10:00', 0.9, 1, '2026-03-01 11:00')",
     )
-    advised = re.findall("CREATE INDEX .*", project.configure().command("check").stdout)
+    advised = re.findall("CREATE INDEX .*", project.configure().command("check", exit_status=3).stdout)
     assert len(advised) == 6
     with project.source.engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
         for statement in advised:
             connection.exec_driver_sql(statement)
-    assert "CREATE INDEX" not in project.command("check").stdout
+    assert "CREATE INDEX" not in project.command("check", exit_status=3).stdout
     assert counts(project.window()) == {"tp": 1}
 
 
@@ -45,7 +45,7 @@ def test_grants_on_columns_are_enough_and_a_missing_one_is_named(project, postgr
     assert "may not read 'labeled_at'" in project.refusal()
     project.source.execute(f"GRANT SELECT (labeled_at) ON p TO {role}")
     assert counts(project.window()) == {"tp": 2}
-    assert "(predicted_at)" not in project.command("check").stdout
+    assert "(predicted_at)" not in project.command("check", exit_status=3).stdout
 
 
 def test_a_url_may_list_several_hosts(project, postgresql):

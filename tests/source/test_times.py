@@ -74,7 +74,8 @@ def test_numbers_since_1970_in_each_unit(anywhere, unit):
     source.add(8, 0.9, 1, at=END * unit).add(16, 0.9, 1, at=first - 1)
     assert counts(anywhere.configure(timezone="Asia/Tokyo").window()) == {"tp": 7}
     if anywhere.source.kind in ("sqlite", "postgresql"):
-        assert "predicted_at_idx" not in (said := anywhere.command("check").stdout) and "(predicted_at)" not in said
+        said = anywhere.command("check", exit_status=3).stdout
+        assert "predicted_at_idx" not in said and "(predicted_at)" not in said
 
 
 @pytest.mark.parametrize(
