@@ -3,6 +3,7 @@
 Such a table is a *stream*: a source of labels, or under `repeats` the predictions, since one can displace another.
 """
 
+import math
 from datetime import datetime
 from typing import Any, NamedTuple
 
@@ -15,9 +16,9 @@ from monitor.source.predictions import labeled_ids
 from monitor.source.schema import Schema
 from monitor.source.sql import Sql, Template, case, constant
 from monitor.source.timestamps import TimeColumn
-from monitor.times import Span, minute_of
+from monitor.times import MINUTE, Span, minute_of
 
-_LATE = -1
+_NO_MINUTE = -1
 
 
 class Arrivals(NamedTuple):
@@ -59,7 +60,7 @@ class Stream:
             touched.c.m_truth,
             touched.c.m_decision,
         )
-        minute = case([(Template("{0} < {1}", touched.c.m_labeled, prompt * 60), _LATE)], touched.c.m_minute)
+        minute = case([(Template("{0} < {1}", touched.c.m_labeled, prompt * 60), _NO_MINUTE)], touched.c.m_minute)
         columns = [minute.label("m_key"), came.label("m_came"), digest.label("m_digest")]
         placed = sa.select(*columns, touched.c.m_labeled, touched.c.m_irregular).where(touched.c.m_minute.is_not(None))
         keyed = placed.subquery("m_keyed").c
@@ -94,12 +95,21 @@ class Stream:
         came = source.ids.set_apart(new).cte("m_new")
         places = self._places_by_label(spans) if self._by_label else [self._places_by_prediction()]
         joined = [
-            sa.select(*(placed.c[name] for name in _PLACE), came.c.m_labeled, came.c.m_truth).select_from(
+            sa.select(*self._within_reach(placed, came), came.c.m_labeled, came.c.m_truth).select_from(
                 came.join(placed, source.ids.same_in(came, placed))
             )
             for placed in places
         ]
         return sa.union_all(*joined).cte("m_touched")
+
+    def _within_reach(self, placed: sa.CTE, came: sa.CTE) -> list[Any]:
+        """The place's columns. Under `within`, a label touches no prediction that it is too early or late for."""
+        minute, *others = (placed.c[name] for name in _PLACE)
+        if self._by_label or not self._source.within:
+            return [minute, *others]
+        reach = math.ceil(self._source.within / MINUTE) + 1
+        is_beyond = Template("{0} / 60 NOT BETWEEN {1} AND {1} + {2}", came.c.m_labeled, minute, reach)
+        return [case([(is_beyond, _NO_MINUTE)], minute).label("m_minute"), *others]
 
     def _pruning(self) -> list[Sql]:
         """Engines without indexes skip partitions by this. The others could be led to the wrong index by it."""
