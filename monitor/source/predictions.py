@@ -55,11 +55,15 @@ class Predictions:
         if not (ids := schema.repeat_ids):
             return self.candidates(*_named(wanted)).cte("m_predictions")
         time = sa.func.coalesce(schema.predicted_at.microseconds, constant(0))
-        # With the id first, PostgreSQL would spare itself the sort by walking the id's whole index.
-        tie = [time, *ids.keys(ids.of_predictions())]
-        place = sa.func.row_number().over(partition_by=tie, order_by=[one.desc() for one in schema.tiebreak()])
-        own = {"m_own_time": time, "m_place": place, "m_has_id": case([(ids.is_given(), 1)], 0)}
-        all_of_them = self.candidates(*_named({**wanted, **own}), *ids.of_predictions()).cte("m_repeats")
+        own = {"m_own_time": time, "m_has_id": case([(ids.is_given(), 1)], 0)}
+        tiebreak = {f"m_tiebreak{position}": one for position, one in enumerate(schema.tiebreak())}
+        found = self.candidates(*_named({**wanted, **own, **tiebreak}), *ids.of_predictions())
+        unsorted = schema.dialect.for_sorting(found).cte("m_unsorted")
+        place = sa.func.row_number().over(
+            partition_by=[unsorted.c.m_own_time, *ids.keys(ids.columns_in(unsorted))],
+            order_by=[unsorted.c[name].desc() for name in tiebreak],
+        )
+        all_of_them = sa.select(unsorted, place.label("m_place")).cte("m_repeats")
         rivals = self.attach(all_of_them, [self._rival(ids)], name="m_rivals")
         counts = Template("{0} = 1", rivals.c.m_place)
         kept: list[Any] = [rivals.c[name] for name in wanted]

@@ -119,6 +119,10 @@ class Dialect:
         """As one side of a join that no index may serve."""
         return statement
 
+    def for_sorting(self, statement: sa.Select[Any]) -> sa.Select[Any]:
+        """As the rows of a window function."""
+        return statement
+
     def among_texts(self, text: Sql, values: Sequence[str]) -> Sql:
         """The values are as earlier results gave them."""
         return text.in_(values)

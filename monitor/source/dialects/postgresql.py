@@ -26,6 +26,7 @@ _KINDS = {
     1700: Kind.DECIMAL,
     2950: Kind.UUID,
 }
+_NO_LIMIT = 2**62
 _TYPES = {Kind.DATE: "date", Kind.LOCAL_TIME: "timestamp", Kind.INSTANT: "timestamptz"}
 _SETTINGS = {
     # What a result depends on.
@@ -78,6 +79,10 @@ class PostgreSQL(Dialect):
         Kind.LOCAL_TIME: "'{:%Y-%m-%d %H:%M:%S.%f}'",
         Kind.INSTANT: "'{:%Y-%m-%d %H:%M:%S.%f}+00'",
     }
+
+    def for_sorting(self, statement: sa.Select[Any]) -> sa.Select[Any]:
+        """A LIMIT has it planned alone. Else the planner would read the whole table to ease the sort."""
+        return statement.limit(_NO_LIMIT)
 
     def range_table(self, ranges: list[tuple[str, str]], kind: Kind) -> sa.FromClause | None:
         lows, highs = (",".join(bounds).replace("'", '"') for bounds in zip(*ranges, strict=True))
