@@ -49,6 +49,7 @@ LOADS = {
     "10k-values": replace(MILLION, segment_values=10_000),
     "no-index": replace(MILLION, indexed=False),
 }
+_FOUND_PROBLEMS = 3  # As `check` exits.
 _WITHOUT_PANDAS = ("updated-in-place", "10x-lookback", "10k-values", *BUSINESS)
 
 
@@ -61,8 +62,11 @@ def timed(command):
     with tempfile.TemporaryFile() as output, tempfile.NamedTemporaryFile("r") as peak:
         began = time.perf_counter()
         # A child's peak starts at its parent's size, so a small process must stand between.
-        subprocess.run(["/usr/bin/time", "-o", peak.name, "-f", "%M", *map(str, command)], stdout=output, check=True)
+        measured = ["/usr/bin/time", "-q", "-o", peak.name, "-f", "%M", *map(str, command)]
+        ran = subprocess.run(measured, stdout=output, check=False)
         seconds = time.perf_counter() - began
+        if ran.returncode != _FOUND_PROBLEMS:
+            ran.check_returncode()
         output.seek(0)
         return seconds, int(peak.read()) / 1024, output.read()
 
