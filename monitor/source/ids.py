@@ -13,11 +13,10 @@ import sqlalchemy as sa
 from monitor.errors import SchemaError
 from monitor.source.dialects.base import FLOATING, NUMERIC, Kind
 from monitor.source.relation import Relation
-from monitor.source.sql import Sql, Template
+from monitor.source.sql import Sql, Template, planned_alone
 
 _UUID = re.compile(r"(urn:uuid:|\{)?[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}\}?", re.IGNORECASE)
 _UUID_BYTES = 16
-_NO_LIMIT = 2**62
 _FIRST_ROUNDED = {Kind.SINGLE: 2**24, Kind.DOUBLE: 2**53}
 
 
@@ -157,7 +156,7 @@ class IdJoin:
     def set_apart(self, statement: sa.Select[Any]) -> sa.Select[Any]:
         """So that the engine makes an index of ids that have none. Else each would scan the table it is joined to."""
         if not self.is_stored:
-            return statement.limit(_NO_LIMIT)
+            return planned_alone(statement)
         return statement if self.is_indexed else self._dialect.for_joining(statement)
 
 

@@ -63,3 +63,8 @@ def case(branches: list[tuple[Sql, Sql | float]], otherwise: Sql | float | None 
 
     last = sa.null() if otherwise is None else expression(otherwise)
     return sa.case(*((when, expression(then)) for when, then in branches), value=of, else_=last) if branches else last
+
+
+def planned_alone(statement: sa.Select[Any]) -> sa.Select[Any]:
+    """A LIMIT that no table reaches keeps an engine from merging it into the statement around it."""
+    return statement.limit(2**62)

@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from monitor.source.dialects.base import Dialect, Kind
 from monitor.source.dialects.connector import LOCK_WAIT_SECONDS, Connector, Failure, Origin
 from monitor.source.dialects.postgresql_origin import find_origin
-from monitor.source.sql import Sql, Template, literal, numbers
+from monitor.source.sql import Sql, Template, literal, numbers, planned_alone
 from monitor.watchdog import abort_postgresql
 
 _KINDS = {
@@ -26,7 +26,6 @@ _KINDS = {
     1700: Kind.DECIMAL,
     2950: Kind.UUID,
 }
-_NO_LIMIT = 2**62
 _TYPES = {Kind.DATE: "date", Kind.LOCAL_TIME: "timestamp", Kind.INSTANT: "timestamptz"}
 _SETTINGS = {
     # What a result depends on.
@@ -81,8 +80,8 @@ class PostgreSQL(Dialect):
     }
 
     def for_sorting(self, statement: sa.Select[Any]) -> sa.Select[Any]:
-        """A LIMIT has it planned alone. Else the planner would read the whole table to ease the sort."""
-        return statement.limit(_NO_LIMIT)
+        """Else the planner would read the whole table to ease the sort."""
+        return planned_alone(statement)
 
     def range_table(self, ranges: list[tuple[str, str]], kind: Kind) -> sa.FromClause | None:
         lows, highs = (",".join(bounds).replace("'", '"') for bounds in zip(*ranges, strict=True))
