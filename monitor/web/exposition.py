@@ -1,15 +1,22 @@
-"""Prometheus text. Each model's is rendered when its cycle ends, so that a scrape only joins bytes."""
+"""Prometheus text. Each model's is rendered when its cycle ends, so that a scrape only joins bytes.
 
+From one cycle to the next only the values change, so the text around them is kept.
+"""
+
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cache, lru_cache
 
 from prometheus_client import Metric, generate_latest
-from prometheus_client.samples import Sample
+from prometheus_client.utils import floatToGoString
 
 from monitor.web.gauges import Family
 
 Rendered = dict[bytes, bytes]
 """For each family, its HELP and TYPE lines and then its samples."""
+
+_KEPT_LABEL_SETS = 20_000
 
 
 @dataclass
@@ -20,20 +27,31 @@ class _Collector:
         return [self.metric]
 
 
+@cache
+def _header(family: Family) -> bytes:
+    return generate_latest(_Collector(Metric(family.name.removesuffix("_total"), family.help, family.type)))
+
+
+@lru_cache(_KEPT_LABEL_SETS)
+def _in_braces(labels: tuple[tuple[str, str], ...]) -> str:
+    metric = Metric("_", "", "gauge")
+    metric.add_sample("_", dict(labels), 0)
+    _, _, sample = generate_latest(_Collector(metric)).decode().split("\n", 2)
+    return sample.removeprefix("_").removesuffix(" 0.0\n")
+
+
 class Exposition:
     def __init__(self) -> None:
-        self._metrics: dict[str, Metric] = {}
+        self._samples: defaultdict[Family, list[str]] = defaultdict(list)
 
     def add(self, family: Family, labels: dict[str, str], value: float | None) -> None:
         """An undefined value is left out, since a NaN would spoil every sum over its family."""
         if value is not None:
-            if family.name not in self._metrics:
-                self._metrics[family.name] = Metric(family.name.removesuffix("_total"), family.help, family.type)
-            self._metrics[family.name].samples.append(Sample(family.name, labels, value))
+            number = floatToGoString(value)  # type: ignore[no-untyped-call]
+            self._samples[family].append(f"{family.name}{_in_braces(tuple(labels.items()))} {number}\n")
 
     def render(self) -> Rendered:
-        parts = (generate_latest(_Collector(metric)).split(b"\n", 2) for metric in self._metrics.values())
-        return {b"%b\n%b\n" % (help_, type_): samples for help_, type_, samples in parts}
+        return {_header(family): "".join(samples).encode() for family, samples in self._samples.items()}
 
 
 def join(parts: Iterable[Rendered]) -> bytes:
