@@ -18,6 +18,7 @@ from monitor.counting.model_counts import ModelCounts, OnProgress
 from monitor.counting.windows import CycleResults
 from monitor.errors import SourceError
 from monitor.notify.routing import outgoing
+from monitor.present.present import Present
 from monitor.results.alerts import Alert
 from monitor.results.documents import status_json
 from monitor.results.status import Evaluation, ModelStatus
@@ -48,7 +49,9 @@ class Cycles:
         self.queued_messages = self.audit_repairs = 0
         """By the last cycle."""
         reader = Reader(model, watchdog)
-        if claim and has_fingerprint(model, state.fingerprint):
+        is_same_model = has_fingerprint(model, state.fingerprint)
+        self._present = Present(reader, claim.present() if claim else {}, is_valid=is_same_model)
+        if claim and is_same_model:
             self.counts = ModelCounts(reader, state.counts, claim.buckets)
             self.analyses = Analyses(claim.analyses, state.analyses)
         else:
@@ -75,11 +78,16 @@ class Cycles:
             self._record_failure(settings, error, now)
             raise
         self.analyses.refresh(self.counts, now)
-        results = CycleResults(self.counts, now, self.analyses)
+        present = self._present
+        present.update(self.counts, now)
+        results = CycleResults(
+            self.counts, now, self.analyses, outlook=present.outlook(self.counts), stalls=present.stalls
+        )
         judgement = self._judge.judge(results.snapshot)
         alerts, changes = advance(self.model.name, self.status.alerts, judgement.findings, now)
         floors = tuple(floor.status() for floor in judgement.floors)
         evaluation = results.evaluation(floors=floors, cycle_seconds=time.monotonic() - began)
+        evaluation = present.added_to(evaluation)
         self.status = ModelStatus(evaluation=evaluation, alerts=alerts)
         self._state = replace(self._state, failures=0, landmark=_landmark(self._state.landmark, evaluation))
         self._conclude(settings, changes, now, records=list(_records(evaluation)))
@@ -87,6 +95,7 @@ class Cycles:
 
     def _record_failure(self, settings: Settings, error: SourceError, now: datetime) -> None:
         self.analyses.distrust()
+        self._present.distrust()
         self._state = replace(self._state, failures=self._state.failures + 1)
         findings = self._judge.without_source(self.status.alerts, failures=self._state.failures, error=str(error))
         alerts, changes = advance(self.model.name, self.status.alerts, findings, now)
@@ -117,7 +126,7 @@ class Cycles:
 
     def _commit(self, also: Callable[[sa.Connection], None] = lambda connection: None) -> None:
         """Counts and the record of how far they reach are saved together, so a crash loses work and nothing else."""
-        unsaved = self.counts.take_unsaved()
+        unsaved, of_the_present = self.counts.take_unsaved(), self._present.take_unsaved()
         if not (claim := self._claim):
             return
         self._state = replace(
@@ -134,6 +143,7 @@ class Cycles:
                 claim.write_buckets(connection, axis, buckets)
             if unsaved.replaces_all or self.analyses.by_window != self._stored_analyses:
                 claim.write_analyses(connection, self.analyses.by_window)
+            claim.write_present(connection, of_the_present)
             also(connection)
         self._stored_analyses = self.analyses.by_window
 

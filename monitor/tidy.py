@@ -33,6 +33,7 @@ def _retire(settings: Settings, store: Store, name: str, now: datetime) -> None:
     with claim.writing(state=None) as connection:
         claim.write_status(connection, None)
         claim.wipe(connection)
+        claim.wipe_present(connection)
         record_incidents(store, connection, changes)
         enqueue(connection, messages, settings.receiver_keys, now)
     log.info("%s: no longer in the config, so its alerts have ended and its counts are deleted", name)

@@ -177,3 +177,17 @@ tests:
         eval_time: 5m
         exp_samples:
           - {labels: '{alertname="MonitorConfigRefused", severity="warning", instance="a"}', value: 1}
+
+  - name: signals are raised for a daemon without receivers, and only for that
+    interval: 1m
+    input_series:
+      - *up
+      - {series: 'classifier_alert{job="a", model="m", alert="ClassifierTrafficDropped", severity="critical", state="firing"}', values: 1x9}
+      - {series: 'classifier_alert{job="a", model="m", alert="ClassifierAtRisk", severity="warning", state="pending"}', values: 1x9}
+      - {series: 'classifier_alert{job="b", model="m", alert="ClassifierOutputShifted", severity="warning", state="firing"}', values: 1x9}
+      - {series: 'monitor_notifications_waiting{job="b", receiver="r"}', values: 0x9}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 5m
+        exp_samples:
+          - {labels: '{alertname="ClassifierTrafficDropped", severity="critical", job="a", model="m"}', value: 1}

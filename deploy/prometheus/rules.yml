@@ -1,4 +1,4 @@
-# What the daemon can't say of itself. It sends the alerts about classifiers on its own.
+# The first group is what the daemon can't say of itself. The second stands in for it where it has no receivers.
 #
 # Models, and their waiting messages, move between replicas. So those rules drop `instance`, and look back 3m to bridge
 # a takeover. Their `for` is longer than that, so a model or receiver that was removed is forgotten before it can fire.
@@ -93,3 +93,62 @@ groups:
           severity: warning
         annotations:
           summary: "{{ $labels.instance }} refused a new config and runs the old one. Its log says why."
+
+  # With anything under `notify`, the daemon sends these itself, with far more detail, and this group is silent.
+  - name: classifiers
+    rules:
+      - alert: ClassifierBelowFloor
+        expr: |
+          max without (instance, alert, state) (max_over_time(classifier_alert{alert="ClassifierBelowFloor", state="firing"}[3m]))
+            unless on (job) max_over_time(monitor_notifications_waiting[3m])
+        annotations:
+          summary: "{{ $labels.model }}: {{ $labels.metric }} is past its limit. `monitor status` has the figures."
+
+      - alert: ClassifierDegraded
+        expr: |
+          max without (instance, alert, state) (max_over_time(classifier_alert{alert="ClassifierDegraded", state="firing"}[3m]))
+            unless on (job) max_over_time(monitor_notifications_waiting[3m])
+        annotations:
+          summary: "{{ $labels.model }}: {{ $labels.metric }} is past its limit beyond chance. `monitor status` has the figures."
+
+      - alert: ClassifierUnmeasured
+        expr: |
+          max without (instance, alert, state) (max_over_time(classifier_alert{alert="ClassifierUnmeasured", state="firing"}[3m]))
+            unless on (job) max_over_time(monitor_notifications_waiting[3m])
+        annotations:
+          summary: "{{ $labels.model }}: it can't be measured. `monitor status` has the figures."
+
+      - alert: ClassifierSourceDown
+        expr: |
+          max without (instance, alert, state) (max_over_time(classifier_alert{alert="ClassifierSourceDown", state="firing"}[3m]))
+            unless on (job) max_over_time(monitor_notifications_waiting[3m])
+        annotations:
+          summary: "{{ $labels.model }}: its source can't be read. `monitor status` has the figures."
+
+      - alert: ClassifierTrafficDropped
+        expr: |
+          max without (instance, alert, state) (max_over_time(classifier_alert{alert="ClassifierTrafficDropped", state="firing"}[3m]))
+            unless on (job) max_over_time(monitor_notifications_waiting[3m])
+        annotations:
+          summary: "{{ $labels.model }}: far fewer predictions come than usual. `monitor status` has the figures."
+
+      - alert: ClassifierOutputShifted
+        expr: |
+          max without (instance, alert, state) (max_over_time(classifier_alert{alert="ClassifierOutputShifted", state="firing"}[3m]))
+            unless on (job) max_over_time(monitor_notifications_waiting[3m])
+        annotations:
+          summary: "{{ $labels.model }}: its output is far from usual. `monitor status` has the figures."
+
+      - alert: ClassifierLabelsStalled
+        expr: |
+          max without (instance, alert, state) (max_over_time(classifier_alert{alert="ClassifierLabelsStalled", state="firing"}[3m]))
+            unless on (job) max_over_time(monitor_notifications_waiting[3m])
+        annotations:
+          summary: "{{ $labels.model }}: labels from {{ $labels.source }} have stalled. `monitor status` has the figures."
+
+      - alert: ClassifierAtRisk
+        expr: |
+          max without (instance, alert, state) (max_over_time(classifier_alert{alert="ClassifierAtRisk", state="firing"}[3m]))
+            unless on (job) max_over_time(monitor_notifications_waiting[3m])
+        annotations:
+          summary: "{{ $labels.model }}: {{ $labels.metric }} is estimated to be past its limit. `monitor status` has the figures."

@@ -97,6 +97,10 @@ def waits_of_critical(floor: Floor) -> Waits:
     return Waits(met=floor.keep_firing_for)
 
 
+def waits_of_risk(floor: Floor) -> Waits:
+    return Waits(breached=floor.for_, met=floor.keep_firing_for)
+
+
 def unmeasured(watch: Watch, *, has_verdict: Array | bool, reason: Callable[[], str]) -> Finding:
     def description() -> Description:
         subject = watch.labels.subject

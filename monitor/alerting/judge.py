@@ -9,6 +9,8 @@ from monitor.alerting.checks import CHECKS
 from monitor.alerting.dispersion import Dispersions
 from monitor.alerting.floors import JudgedFloor, unmeasured, waits_of_warning
 from monitor.alerting.lifecycle import Description, Finding, Waits
+from monitor.alerting.risk import at_risk
+from monitor.alerting.signals import signal_findings
 from monitor.alerting.snapshot import Snapshot
 from monitor.alerting.watches import watches
 from monitor.config.model import Model
@@ -34,7 +36,11 @@ class Judge:
         floors = [JudgedFloor.of(watch, snapshot, self._dispersions) for watch in self._watches]
         of_floors = [finding for floor in floors for finding in floor.findings()]
         of_checks = [finding for check in CHECKS for finding in check(snapshot)]
-        return Judgement(floors, [*of_floors, *of_checks])
+        of_the_present: list[Finding] = []
+        if outlook := snapshot.outlook:
+            of_the_present += signal_findings(snapshot, outlook)
+            of_the_present += (finding for floor in floors for finding in at_risk(floor, snapshot, outlook))
+        return Judgement(floors, [*of_floors, *of_checks, *of_the_present])
 
     def without_source(self, alerts: Iterable[Alert], *, failures: int, error: str) -> list[Finding]:
         """For a cycle that could read nothing, after so many in a row. Other alerts stay as they are."""
@@ -54,4 +60,4 @@ class Judge:
             watch = by_labels.get(alert.labels) or by_labels.get(replace(alert.labels, value=None))
             if watch or alert.labels.metric is None:
                 waits = waits_of_warning(watch.floor, watch.window_minutes) if watch else Waits()
-                yield Finding(alert.name, alert.labels, Verdict.NONE, lambda: Description(""), waits)
+                yield Finding(alert.name, alert.labels, Verdict.NONE, lambda: Description(""), waits, alert.severity)

@@ -42,6 +42,8 @@ class Finding(NamedTuple):
     """Called only for a single cycle, and only if there is an alert and a verdict."""
     waits: Waits = Waits()
     severity: Severity = Severity.WARNING
+    says_why_gone: bool = False
+    """Whether `describe` gives the cause, as a clause, when the verdict is GONE."""
 
 
 class Advance(NamedTuple):
@@ -87,10 +89,10 @@ def _step_past_the_limit(timer: Timer | None, verdict: Verdict, now: datetime, w
 
 
 def advance(model: str, alerts: Iterable[Alert], findings: Iterable[Finding], now: datetime) -> Advance:
-    unjudged = {(alert.name, alert.labels): alert for alert in alerts}
+    unjudged = {(alert.name, alert.severity, alert.labels): alert for alert in alerts}
     steps = []
     for finding in findings:
-        before = unjudged.pop((finding.name, finding.labels), None)
+        before = unjudged.pop((finding.name, finding.severity, finding.labels), None)
         if before or finding.verdict in PAST_THE_LIMIT:
             steps.append((before, _next(before or _new(model, finding, now), finding, now)))
     steps += [(alert, _retired(alert, now)) for alert in unjudged.values()]
@@ -105,7 +107,7 @@ def advance(model: str, alerts: Iterable[Alert], findings: Iterable[Finding], no
 
 
 def _new(model: str, finding: Finding, now: datetime) -> Alert:
-    identity = json.dumps([model, finding.name, finding.labels.as_mapping(), format_time(now)])
+    identity = json.dumps([model, finding.name, finding.severity, finding.labels.as_mapping(), format_time(now)])
     return Alert(
         id=hashlib.sha256(identity.encode()).hexdigest()[:20],
         name=finding.name,
@@ -122,7 +124,7 @@ def _next(alert: Alert, finding: Finding, now: datetime) -> Alert | None:
     """None if it ends without having fired."""
     verdict = Verdict(int(finding.verdict))
     if verdict is Verdict.GONE:
-        return _retired(alert, now)
+        return _retired(alert, now, cause=finding.describe().summary if finding.says_why_gone else None)
     timer = step(alert.timer, verdict, now, finding.waits)
     if timer is None and not alert.is_firing:
         return None
@@ -151,11 +153,14 @@ def _ended(alert: Alert, verdict: Verdict, now: datetime) -> Alert:
     return replace(alert, state=ending(verdict), resolved_at=max(now, alert.fired_at))
 
 
-def _retired(alert: Alert, now: datetime) -> Alert | None:
+def _retired(alert: Alert, now: datetime, *, cause: str | None = None) -> Alert | None:
     if not alert.is_firing:
         return None
-    cause = "its floor or its model was removed or replaced"
-    if alert.labels.value is not None:
-        cause = "its floor was removed or replaced, or its value has left the lookback"
+    if alert.labels.metric is None:
+        cause = cause or "it was turned off, or its model was removed"
+    elif alert.labels.value is None:
+        cause = cause or "its floor or its model was removed or replaced"
+    else:
+        cause = cause or "its floor was removed or replaced, or its value has left the lookback"
     summary = f"No longer watched, and not known to have recovered: {cause}. Last seen: {alert.summary}"
     return _ended(replace(alert, summary=summary), Verdict.GONE, now)

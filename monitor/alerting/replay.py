@@ -32,11 +32,11 @@ class Incident(Struct, frozen=True, kw_only=True):
 
 def replay(model: Model, snapshots: Iterable[Snapshot]) -> list[Incident]:
     judge = Judge(model)
-    courses: dict[tuple[AlertName, AlertLabels], _Course] = {}
+    courses: dict[tuple[AlertName, Severity, AlertLabels], _Course] = {}
     for snapshot in snapshots:
         times, unjudged = snapshot.times, dict(courses)
         for finding in judge.judge(snapshot).findings:
-            key = (finding.name, finding.labels)
+            key = (finding.name, finding.severity, finding.labels)
             if not (course := unjudged.pop(key, None)):
                 course = courses[key] = _Course(finding.name, finding.severity, finding.labels, finding.waits)
             course.follow(times, np.broadcast_to(finding.verdict, times.shape))

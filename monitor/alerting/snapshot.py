@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from monitor.alerting.outlook import Outlook
 from monitor.alerting.watches import SegmentNames
 from monitor.config.model import Model
 from monitor.scoring.arrays import Array
@@ -22,10 +23,11 @@ class Snapshot:
         times: Array,
         segments: SegmentNames,
         areas: Callable[[str], AreasByClass] = lambda window: {},
+        outlook: Outlook | None = None,
     ) -> None:
         """`times` are the cycles', in seconds since 1970."""
         self.model, self.lookback, self.times, self._areas = model, lookback, times, areas
-        self.segments = _with_rows(segments, lookback)
+        self.outlook, self.all_segments, self.segments = outlook, segments, _with_rows(segments, lookback)
         self._windows: dict[tuple[str, int | None], WindowScores] = {}
 
     def window(self, name: str, of_class: int | None = None) -> WindowScores:

@@ -7,7 +7,9 @@ import pandas as pd
 from msgspec.structs import asdict
 
 from monitor.alerting.replay import Incident
-from monitor.results.documents import flattened, record_json, scores_json
+from monitor.present.track_record import Trial
+from monitor.results.documents import estimate_json, flattened, record_json, scores_json
+from monitor.results.outlook import Estimate, WindowEstimate
 from monitor.results.status import Evaluation
 from monitor.results.windows import Record, SliceResult, WindowResult
 from monitor.scoring.catalog import is_metric, metric_named
@@ -17,9 +19,9 @@ from monitor.tasks.tune import Advice
 Row = dict[str, Any]
 
 _SLICE_COLUMNS = ("segment", "value", "class", "rule")
-_ALERT_LABELS = ("metric", "window", *_SLICE_COLUMNS, "floor", "reason")
+_ALERT_LABELS = ("metric", "window", *_SLICE_COLUMNS, "floor", "reason", "source")
 _TEXT_COLUMNS = {"model", "name", "severity", "state", "notices", *_ALERT_LABELS}
-_TIME_COLUMNS = {"evaluated_at", "start", "end", "curves_at", "fired_at", "resolved_at"}
+_TIME_COLUMNS = {"at", "evaluated_at", "start", "end", "curves_at", "fired_at", "resolved_at"}
 
 
 def of_evaluations(by_model: Mapping[str, Evaluation]) -> pd.DataFrame:
@@ -44,6 +46,31 @@ def _slice_rows(window: WindowResult, evaluation: Evaluation) -> Iterator[Row]:
     yield from (row(result) | {"class": name} for name, result in window.classes.items())
     for name, result in window.rules.items():
         yield row(result, rule=name, **(asdict(window.rule_set.rules[name]) if window.rule_set else {}))
+
+
+def of_estimates(by_model: Mapping[str, Mapping[str, WindowEstimate]]) -> pd.DataFrame:
+    rows = [
+        {"model": model, "window": name, "start": window.start, "end": window.end, **row}
+        for model, windows in by_model.items()
+        for name, window in windows.items()
+        for row in _estimate_rows(window)
+    ]
+    first = ("model", "window", "segment", "value", "class", "label_coverage")
+    return _frame(rows, first=first, last=("start", "end", "notices"))
+
+
+def _estimate_rows(window: WindowEstimate) -> Iterator[Row]:
+    def row(estimate: Estimate) -> Row:
+        return flattened(estimate_json(estimate)) | {"notices": " ".join(one.text for one in estimate.notices) or None}
+
+    yield row(window.whole_model)
+    for segment, values in window.segments.items():
+        yield from (row(estimate) | {"segment": segment, "value": value} for value, estimate in values.items())
+    yield from (row(estimate) | {"class": name} for name, estimate in window.classes.items())
+
+
+def of_trials(model: str, trials: Iterable[Trial]) -> pd.DataFrame:
+    return _frame([{"model": model, **trial._asdict()} for trial in trials], first=("model", *Trial._fields))
 
 
 def of_curves(by_model: Mapping[str, Sequence[NamedCurve]]) -> pd.DataFrame:

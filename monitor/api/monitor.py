@@ -59,6 +59,15 @@ class Monitor:
         evaluations = {one.name: evaluate.evaluate(one, moment) for one in self._models(model, window=window)}
         return frames.of_evaluations(evaluations)
 
+    def estimates(
+        self, model: str | None = None, *, window: str | None = None, now: Time | None = None
+    ) -> pd.DataFrame:
+        """What each window that ends at `now` will read once its labels are in, with the rows of `evaluate`."""
+        moment = _now(now)
+        return frames.of_estimates(
+            {one.name: evaluate.estimates(one, moment) for one in self._models(model, window=window)}
+        )
+
     def curves(self, model: str | None = None, *, window: str | None = None, now: Time | None = None) -> pd.DataFrame:
         """Precision, recall and F1 at up to 160 thresholds, for each model, window and class that has a curve."""
         moment = _now(now)
@@ -138,8 +147,16 @@ class Monitor:
     ) -> pd.DataFrame:
         """A row for each alert that would have fired. By default it covers the 30 days up to `now`."""
         chosen = self._model(model)
-        first, last = _read("start", start, arguments.time), _read("end", end or now, arguments.time)
-        return frames.of_incidents(chosen.name, backtest.backtest(chosen, start=first, end=last).incidents)
+        return frames.of_incidents(chosen.name, _backtest(chosen, start, end or now).incidents)
+
+    def track_record(
+        self, model: str | None = None, *, start: Time | None = None, end: Time | None = None, now: Time | None = None
+    ) -> pd.DataFrame:
+        """A row for each estimate that a backtest made, beside what the labels said then and later."""
+        chosen = self._model(model)
+        return frames.of_trials(
+            chosen.name, _backtest(chosen.varied(floors=(), estimates=True), start, end or now).trials
+        )
 
     def _model(self, name: str | None) -> Model:
         if name is not None:
@@ -153,6 +170,10 @@ class Monitor:
         models = list(self._settings.models.values()) if name is None else [self._model(name)]
         only = _read("window", window, arguments.window)
         return [model.varied(windows=(only,), floors=()) for model in models] if only else models
+
+
+def _backtest(model: Model, start: Time | None, end: Time | None) -> backtest.Backtest:
+    return backtest.backtest(model, start=_read("start", start, arguments.time), end=_read("end", end, arguments.time))
 
 
 def _read(name: str, value: object, parse: Callable[[str], T]) -> T | None:

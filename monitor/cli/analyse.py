@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
+from msgspec import to_builtins
 
 from monitor import arguments
 from monitor.cli import options
@@ -115,11 +116,18 @@ def _show_advice(advice: "Advice") -> None:
 @options.time_option("--from", "start", help="The first cycle.  [default: 30 days before the last]")
 @options.time_option("--to", "end", help="The last cycle.  [default: the present]")
 @options.now
+@click.option("--estimates", is_flag=True, help="Only the estimates' track record, also with --json.")
 @options.as_json
 def backtest(
-    model: str, path: Path, start: datetime | None, end: datetime | None, now: datetime | None, as_json: bool
+    model: str,
+    path: Path,
+    start: datetime | None,
+    end: datetime | None,
+    now: datetime | None,
+    estimates: bool,
+    as_json: bool,
 ) -> None:
-    """Show the alerts that would have fired, and suggest floors."""
+    """Show the alerts that would have fired, how good the estimates were, and floors to set."""
     from monitor.config.load import load, pick_model
     from monitor.tasks.backtest import backtest
 
@@ -128,13 +136,18 @@ def backtest(
     if not found.has_label_times:
         log.info("%s has no labeled_at, so each label is taken as known from its prediction on", model)
     if as_json:
-        print_json([_incident_json(incident) for incident in found.incidents])
+        print_json(to_builtins(found.track_record) if estimates else list(map(_incident_json, found.incidents)))
+        return
+    if estimates:
+        _show_track_record(found)
         return
     span = f"from {found.start:%Y-%m-%d %H:%M} to {readable_time(found.end)}"
     heading(
         f"{len(found.incidents)} alerts {span}" if chosen.floors or found.incidents else f"{model} has no floors yet"
     )
     table(["alert", "on", "fired", "lasted"], map(_incident_cells, found.incidents), left=3)
+    if chosen.estimates:
+        _show_track_record(found)
     _show_suggestions(found)
 
 
@@ -156,6 +169,28 @@ def _incident_cells(incident: "Incident") -> list[str]:
     if incident.resolved_at:
         lasted = f"{format_age(incident.resolved_at - incident.fired_at)}, {incident.state}"
     return [incident.name, incident.labels.subject, readable_time(incident.fired_at), lasted]
+
+
+def _show_track_record(found: "Backtest") -> None:
+    record = found.track_record
+    heading(
+        "Estimates against what the labels said later" if record else "No estimate has been settled by its labels yet"
+    )
+    rows = [
+        [
+            one.metric,
+            one.window,
+            one.estimates,
+            *map(format_value, (one.error, one.error_of_labels_so_far, one.width)),
+            f"{one.coverage:.0%}",
+        ]
+        for one in record
+    ]
+    table(
+        ["metric", "window", "estimates", "mean error", "error of the\nlabels so far", "interval's\nwidth", "it held"],
+        rows,
+        left=2,
+    )
 
 
 def _show_suggestions(found: "Backtest") -> None:

@@ -1,13 +1,15 @@
 """Results as tables and sentences."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import groupby
 
 from monitor.cli.output import heading, say, table
 from monitor.results.alerts import Alert, Severity, worst_first
+from monitor.results.outlook import SignalState, SignalStatus, WindowEstimate
 from monitor.results.ranking import Ranked, ranking
 from monitor.results.status import Evaluation, ModelReport
 from monitor.results.windows import RuleSet, SliceResult, WindowResult
-from monitor.text import format_count, format_value
+from monitor.text import format_count, format_estimate, format_value
 from monitor.times import minute_of, readable_time
 
 _LISTED = 12
@@ -39,14 +41,55 @@ def results_table(titles: list[str], named: Iterable[tuple[list[str], SliceResul
 
 def show_windows(windows: Mapping[str, WindowResult]) -> None:
     results_table(["window"], (([name], window.whole_model) for name, window in windows.items()))
-    windows_by_text: dict[str, list[str]] = {}
-    for name, window in windows.items():
-        for notice in window.whole_model.notices:
-            windows_by_text.setdefault(notice.text, []).append(f"{name}*" if window.whole_model.provisional else name)
-    for text, names in windows_by_text.items():
+    _show_notices(
+        (f"{name}*" if window.whole_model.provisional else name, notice.text)
+        for name, window in windows.items()
+        for notice in window.whole_model.notices
+    )
+
+
+def _show_notices(named_texts: Iterable[tuple[str, str]]) -> None:
+    """Each text once, after the names of all that it is about."""
+    names_by_text: dict[str, list[str]] = {}
+    for name, text in named_texts:
+        names_by_text.setdefault(text, []).append(name)
+    for text, names in names_by_text.items():
         say(f"{', '.join(names)}: {text}", colour="yellow", indented=True)
-    if windows_by_text:
+    if names_by_text:
         say()
+
+
+def _show_estimates(windows: Mapping[str, WindowEstimate]) -> None:
+    estimates = {name: window.whole_model for name, window in windows.items() if window.whole_model.label_coverage != 1}
+    if defined := {name: estimate for name, estimate in estimates.items() if estimate.intervals}:
+        metrics = next(iter(defined.values())).lead_metrics
+        rows = (
+            [
+                name,
+                *(format_estimate(one.values[metric], one.intervals.get(metric)) for metric in metrics),
+                f"{one.label_coverage:.0%}",
+            ]
+            for name, one in defined.items()
+        )
+        table(["estimate", *metrics, "labeled"], rows)
+    _show_notices((f"{name} estimate", notice.text) for name, one in estimates.items() for notice in one.notices)
+
+
+def _show_signals(signals: Sequence[SignalStatus]) -> None:
+    def figure(signal: SignalStatus, value: float | None) -> str:
+        return "" if value is None else format_count(value) if signal.quantity.counts_rows else format_value(value)
+
+    if judged := [signal for signal in signals if signal.state is not SignalState.NO_VERDICT]:
+        rows = ([one.subject, one.state, figure(one, one.value), figure(one, one.usual)] for one in judged)
+        table(["signal", "state", "last 24h", "usual"], rows, left=2)
+    _show_notices((f"{signal.subject} signal", text) for signal, text in _first_notices(signals))
+
+
+def _first_notices(signals: Sequence[SignalStatus]) -> Iterator[tuple[SignalStatus, str]]:
+    """For each alert and source whose first signal, which is the widest, has no verdict."""
+    for _, own in groupby(signals, key=lambda signal: (signal.alert, signal.source)):
+        if text := (first := next(own)).notice:
+            yield first, text
 
 
 def show_status(reports: Mapping[str, ModelReport]) -> None:
@@ -60,6 +103,8 @@ def show_status(reports: Mapping[str, ModelReport]) -> None:
         say()
         if evaluation := status.evaluation:
             show_windows(evaluation.windows)
+            _show_estimates(evaluation.estimates)
+            _show_signals(evaluation.signals)
             _show_breakdowns(evaluation.main_window, evaluation.windows[evaluation.main_window])
         show_alerts(status.alerts)
     if len(ranked := ranking(reports)) > 1:

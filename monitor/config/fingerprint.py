@@ -11,6 +11,7 @@ from monitor.config.urls import SECRET_OPTION
 _LEAVE_COUNTS_ALONE = {
     *("source", "interval", "timeout", "connections", "overlap", "audit"),
     *("windows", "maturity", "lookback", "partial_labels", "betas", "intervals", "floors"),
+    *("signals", "estimates"),
 }
 
 

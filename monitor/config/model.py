@@ -1,5 +1,6 @@
 """The settings of one classifier."""
 
+import math
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 from functools import cached_property
@@ -35,6 +36,7 @@ from monitor.config.fields import (
 )
 from monitor.config.floors import Floor
 from monitor.config.relations import FALSE, TRUE, Columns, Labels, Relation, given_with, named_twice
+from monitor.results.alerts import AlertName
 from monitor.scoring.catalog import AREAS
 from monitor.scoring.counts import Layout
 from monitor.scoring.intervals import clopper_pearson, wilson
@@ -47,6 +49,13 @@ MAX_CELLS = 500_000
 MAX_LOOKBACK = timedelta(days=3660)
 
 _SERIES_PER_RESULT = 25
+
+SIGNALS = {
+    "traffic": AlertName.TRAFFIC_DROPPED,
+    "output": AlertName.OUTPUT_SHIFTED,
+    "labels": AlertName.LABELS_STALLED,
+    "risk": AlertName.AT_RISK,
+}
 
 Axis = Literal["prediction", "label"]
 """The time by which rows are put in windows."""
@@ -71,6 +80,19 @@ def _floors(value: Any) -> Any:
 def _fitting(floor: Floor, info: ValidationInfo) -> Floor:
     refuse(floor.misfits(info.data))
     return floor
+
+
+def _signals(value: Any) -> Any:
+    """Each by its short name, or by its alert's."""
+    if isinstance(value, str) and value.lower() in (*TRUE, *FALSE):
+        value = value.lower() in TRUE
+    if isinstance(value, bool):
+        return list(SIGNALS.values()) if value else []
+    names = [str(name) for name in (value if isinstance(value, list) else [value])]
+    for name in names:
+        if name not in (*SIGNALS, *SIGNALS.values()):
+            raise ValueError(f"{name!r} is not a signal. {suggest(name, SIGNALS)} Or write `signals: false` for none.")
+    return [SIGNALS.get(name, name) for name in names]
 
 
 def _classes(value: Any) -> Any:
@@ -115,6 +137,8 @@ class Model(Relation):
     floors: Annotated[
         tuple[Annotated[Floor, AfterValidator(_fitting)], ...], BeforeValidator(_floors), Field(max_length=500)
     ] = ()
+    signals: Annotated[frozenset[AlertName], BeforeValidator(_signals)] = frozenset(SIGNALS.values())
+    estimates: bool = True
 
     _name: str = PrivateAttr("")
     _document: Document | None = PrivateAttr(None)
@@ -168,6 +192,24 @@ class Model(Relation):
     def counted_minutes(self) -> int:
         """How many minutes of counts are kept, back from the end of the windows."""
         return max(((self.lookback or timedelta(days=30)) - self.lag) // MINUTE, *self.window_minutes.values())
+
+    @property
+    def watches_the_present(self) -> bool:
+        return self.estimates or bool(self.signals)
+
+    @cached_property
+    def kept_minutes(self) -> int:
+        """The lookback, and for signals and estimates the minutes from its end until now."""
+        return self.counted_minutes + (math.ceil(self.lag / MINUTE) if self.watches_the_present else 0)
+
+    def kept_at(self, now: datetime) -> Span:
+        end = minute_of(now) if self.watches_the_present else self.end_at(now)
+        return end - self.kept_minutes, end
+
+    def for_measuring(self) -> "Model":
+        """For a question that is only about measurements. They need no signal, unless a stall would falsify them."""
+        needed = {AlertName.LABELS_STALLED} if self.assume_negative_after else set()
+        return self.varied(signals=self.signals & needed, estimates=False)
 
     def window_of(self, floor: Floor | None = None) -> str:
         wanted = parse_duration(floor.window) // MINUTE if floor and floor.window else DAY_MINUTES

@@ -9,7 +9,7 @@ from monitor.counting.slices import SliceIndex
 from monitor.counting.spread import bucket_entries
 from monitor.scoring.arrays import Array
 from monitor.scoring.buckets import MinuteBuckets
-from monitor.scoring.counts import Confusion, Outcomes, Plane
+from monitor.scoring.counts import Confusion, Plane
 from monitor.source.groups import Groups, Kept
 from monitor.times import Span
 
@@ -60,9 +60,5 @@ class MinuteCounts:
     def rows_by_minute(self, span: Span) -> dict[int, int]:
         return self._buckets.by_minute(*span, among=self._layout.is_whole_model_rows)
 
-    def rows_by_block(self, span: Span, *, minutes: int, slices: Array, of_class: int | None) -> Outcomes:
-        (start, end), entries = span, self._buckets.entries(*span)
-        block = (entries["minute"].astype(np.int64) - start) // minutes
-        return self._layout.rows_by_block(
-            block, entries["flat"], entries["value"], blocks=(end - start) // minutes, slices=slices, of_class=of_class
-        )
+    def entries(self, span: Span) -> Array:
+        return self._buckets.entries(*span)

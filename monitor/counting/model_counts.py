@@ -17,9 +17,10 @@ from monitor.counting.slices import SegmentValue, SliceIndex
 from monitor.counting.tracker import CatchUp, Progress, Tracker
 from monitor.errors import SourceError
 from monitor.scoring.arrays import Array
-from monitor.scoring.lookback import LabelFacts
+from monitor.scoring.lookback import LabelFacts, Stall
 from monitor.source.predictions import Scope
 from monitor.source.reader import Reader
+from monitor.times import minute_of
 
 OnProgress = Callable[[float], None]
 """Is told the share of a backfill that is done."""
@@ -38,6 +39,8 @@ class SavedCounts(Struct, frozen=True, kw_only=True):
     survey: LastSurvey | None = None
     side_reads: SideReads = SideReads()
     newest_label: float | None = None
+    assumed_after: float | None = None
+    """The model's lag in seconds, if it assumes negatives. Older minutes hold them."""
 
 
 class Unsaved(NamedTuple):
@@ -58,6 +61,9 @@ class ModelCounts:
         self.slice_changes, self._emptied = saved.slice_changes, saved.emptied
         self._survey, self._side_reads, self.newest_label = saved.survey, saved.side_reads, saved.newest_label
         self._trackers = self._open(saved.progress, buckets)
+        self._assumed_after = self.model.lag.total_seconds() if self.model.assume_negative_after else None
+        if saved.assumed_after not in (None, self._assumed_after):
+            self._trackers["prediction"].request_full_audit()
 
     def _open(self, progress: dict[Axis, Progress], buckets: StoredBuckets) -> dict[Axis, Tracker]:
         """Windows by label time need counts by prediction time too, for traffic and coverage."""
@@ -70,23 +76,30 @@ class ModelCounts:
         return self._trackers[self.model.window_by].counts
 
     @property
-    def _by_prediction_time(self) -> MinuteCounts:
+    def by_prediction_time(self) -> MinuteCounts:
         return self._trackers["prediction"].counts
 
     @property
     def unreadable_times(self) -> dict[str, int]:
         return self._survey.found.unreadable if self._survey else {}
 
-    def lookback(self, now: datetime) -> CurrentLookback:
+    @property
+    def label_facts(self) -> LabelFacts:
+        return self._side_reads.labels.found if self._side_reads.labels else LabelFacts()
+
+    def lookback(self, now: datetime, stalls: Sequence[Stall] = ()) -> CurrentLookback:
         read = self._side_reads
         facts = SideFacts(
             delays=read.delays.found if read.delays else None,
-            labels=read.labels.found if read.labels else LabelFacts(),
+            labels=self.label_facts,
             repeated_rows={minutes: last.repeated_rows for minutes, last in read.repeats.items()},
             has_older_rows=read.has_older_rows,
             awaited=self._emptied,
+            stalls=stalls,
         )
-        return CurrentLookback(self.by_window_time, self._by_prediction_time, facts, end=self.model.end_at(now))
+        return CurrentLookback(
+            self.by_window_time, self.by_prediction_time, facts, span=self.model.lookback_at(now), now=minute_of(now)
+        )
 
     def take_unsaved(self) -> Unsaved:
         """What has changed since the last call."""
@@ -98,6 +111,7 @@ class ModelCounts:
             survey=self._survey,
             side_reads=self._side_reads,
             newest_label=self.newest_label,
+            assumed_after=self._assumed_after,
         )
         replaces_all, self._replaces_all = self._replaces_all, False
         return Unsaved(replaces_all, {axis: one.counts.take_unsaved() for axis, one in self._trackers.items()}, saved)
@@ -109,7 +123,7 @@ class ModelCounts:
             caught_up = self._catch_up(now)
             self._backfill(now, on_progress)
             self._side_reads = self._side_reads.refreshed(
-                self.reader, self.by_window_time, self._by_prediction_time, now
+                self.reader, self.by_window_time, self.by_prediction_time, now
             )
         except SourceError:
             self._distrust()
@@ -174,7 +188,7 @@ class ModelCounts:
 
     def _start_again(self, now: datetime, column: int, *, keep: Sequence[str] = ()) -> None:
         """With this column's slices given out anew. Merged values can't be taken apart, so all is counted again."""
-        scope = Scope([self.model.lookback_at(now)], now, self.by_window_time.by_label)
+        scope = Scope([self.model.kept_at(now)], now, self.by_window_time.by_label)
         assign_to_largest(self.reader, self.slices, scope, column, keep=keep)
         self._trackers = self._open({}, lambda axis: ())
         self._replaces_all, self._emptied = True, {}

@@ -41,7 +41,7 @@ class Look(NamedTuple):
 def look_for_labels(
     model: Model, stream: Stream, seen: SeenLabels, digests: Digests, *, looked_at: datetime, now: datetime
 ) -> Look:
-    lookback = model.lookback_at(now)
+    lookback = model.kept_at(now)
     # From these minutes on, a label may have been committed since the last look, and may be until the next.
     prompt, next_prompt = minute_of(looked_at - model.overlap), minute_of(now - model.overlap)
 

@@ -1,14 +1,16 @@
 """The counts of past cycles, from the source: as they were known at the time, or restated with today's labels."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
 
 import numpy as np
 
+from monitor.alerting.outlook import Outlook
 from monitor.alerting.snapshot import Snapshot
+from monitor.config.model import Model
 from monitor.counting.analyses import analyse, areas_as_arrays
 from monitor.counting.schedule import refresh_period
 from monitor.counting.segments import assign_to_largest
@@ -18,7 +20,8 @@ from monitor.counting.spread import in_pieces, spread
 from monitor.results.windows import Record
 from monitor.scoring.arrays import Array
 from monitor.scoring.counts import Plane
-from monitor.scoring.lookback import last
+from monitor.scoring.known import KnownAt
+from monitor.scoring.lookback import Stall, last
 from monitor.scoring.scorecard import whole_model_over_time
 from monitor.scoring.timeline import Changes, PastCycles, Timeline
 from monitor.scoring.window import AreasByClass, sampling_weights
@@ -43,36 +46,57 @@ class PastCounts:
         self._reader, self._model, self._first, self._now, self._restated = reader, reader.model, first, now, restated
         model = self._model
         reader.survey(now)  # Refuses times that can't be read.
-        span, by_label = (model.lookback_at(first)[0], model.end_at(last)), model.window_by == "label"
-        self._slices = SliceIndex(model)
-        for column in self._slices.columns:
-            assign_to_largest(reader, self._slices, Scope([span], now, by_label), column)
+        span, by_label = (model.kept_at(first)[0], model.kept_at(last)[1]), model.window_by == "label"
+        self.slices = SliceIndex(model)
+        for column in self.slices.columns:
+            assign_to_largest(reader, self.slices, Scope([span], now, by_label), column)
         self._real_labels: list[Changes] = []
+        self._unassumed_parts: list[Changes] = []
         by_window_time = self._read(span, by_label=by_label)
         by_prediction_time = self._read(span, by_label=False) if by_label else by_window_time
         scope, schema = Scope([span], now, by_label), reader.schema
         is_young = len(by_prediction_time.minute) and not probes.has_rows_before(schema, span[0])
+        self.has_label_times = schema.has_label_times and not restated
         self._has_repeats = schema.may_repeat_unexplained and probes.repeated_rows(schema, scope) > 0
+        self._unassumed = Changes.in_order(self._unassumed_parts) if self._unassumed_parts else by_prediction_time
+        self._unassumed_parts.clear()
+        self.label_facts = label_facts(reader, scope, Symptoms(may_lack_labels=False, has_unknown_labels=False))
         self._timeline = Timeline(
             options=model.scoring,
-            slices=len(self._slices),
+            slices=len(self.slices),
             lookback_minutes=model.counted_minutes,
             by_window_time=by_window_time,
             by_prediction_time=by_prediction_time,
-            has_label_times=schema.has_label_times and not restated,
+            has_label_times=self.has_label_times,
             first_row=int(by_prediction_time.minute[0]) if is_young else None,
             real_labels=Changes.in_order(self._real_labels) if model.assume_negative_after else None,
-            label_facts=label_facts(reader, scope, Symptoms(may_lack_labels=False, has_unknown_labels=False)),
+            label_facts=self.label_facts,
             repeated_rows=self._repeated_rows,
         )
         self._areas: dict[tuple[str, float], AreasByClass] = {}
         self._repeats: dict[tuple[str, float], int] = {}
 
-    def snapshots(self, times: Array) -> Iterator[Snapshot]:
+    def snapshots(
+        self, times: Array, outlook: Outlook | None = None, stalls: Sequence[Stall] = ()
+    ) -> Iterator[Snapshot]:
         """Of cycles at these seconds since 1970, some at a time."""
-        for cycles in self._timeline.batches(times):
+        for cycles in replace(self._timeline, stalls=stalls).batches(times):
             areas = partial(self._areas_over_time, cycles)
-            yield Snapshot(self._model, cycles, times=cycles.times, segments=self._slices.names(), areas=areas)
+            yield Snapshot(
+                self._model, cycles, times=cycles.times, segments=self.slices.names(), areas=areas, outlook=outlook
+            )
+
+    def known_at(self, now: datetime, *, in_full: bool = False) -> KnownAt:
+        """By prediction time, as the daemon would have had them. `in_full` keeps what the first cycle had too."""
+        (start, _), (_, end) = self._model.kept_at(self._first if in_full else now), self._model.kept_at(now)
+        return KnownAt(
+            self._model.layout,
+            slices=len(self.slices),
+            settled=self._timeline.by_prediction_time,
+            unassumed=self._unassumed,
+            kept=(start, end),
+            waited_until=self._model.end_at(now),
+        )
 
     def records(self, window: str, times: Array) -> Iterator[Record]:
         for snapshot in self.snapshots(times):
@@ -94,9 +118,9 @@ class PastCounts:
             if (window, seconds) not in self._areas:
                 own_weights = None if weights is None else weights[cycle]
                 analysis = analyse(
-                    self._reader, self._slices, self._scope(window, seconds), rows=rows[cycle], weights=own_weights
+                    self._reader, self.slices, self._scope(window, seconds), rows=rows[cycle], weights=own_weights
                 )
-                self._areas[window, seconds] = areas_as_arrays(analysis, slices=len(self._slices))
+                self._areas[window, seconds] = areas_as_arrays(analysis, slices=len(self.slices))
             by_cycle.append(self._areas[window, seconds])
         return {of_class: np.stack([areas[of_class] for areas in by_cycle]) for of_class in self._reader.schema.scores}
 
@@ -132,24 +156,32 @@ class PastCounts:
         return Changes.in_order([part for scope in scopes for part in self._changes(scope)])
 
     def _changes(self, scope: Scope) -> Iterator[Changes]:
-        model, kept = self._model, self._slices.kept()
-        add, take_away = partial(self._spread, kept=kept, sign=1), partial(self._spread, kept=kept, sign=-1)
-        labels = (
-            _known_from_the_start(self._reader.counts(scope, kept))
-            if self._restated
-            else label_events(self._reader, scope, kept)
-        )
-        self._note_real_labels(labels.take(labels.has_label))
-        yield from add(labels)
+        model, kept = self._model, self.slices.kept()
         if self._restated:
-            return
+            labels = _known_from_the_start(self._reader.counts(scope, kept))
+            self._note_real_labels(labels.take(labels.has_label))
+            return self._spread(labels, kept=kept, sign=1)
+        labels = label_events(self._reader, scope, kept)
+        self._note_real_labels(labels.take(labels.has_label))
+        everyone = self._reader.counts(scope, kept) if model.labels and not scope.by_label else labels
+        as_labels_came = partial(self._as_labels_came, everyone=everyone, kept=kept, by_label=scope.by_label)
+        if model.assume_negative_after and model.watches_the_present:
+            unassuming = model.varied(assume_negative_after=None)
+            as_given = relabeled(unassuming, labels, np.where(labels.has_label, labels.truth, BLANK))
+            self._unassumed_parts += as_labels_came(unassuming, as_given)
+        return as_labels_came(model, labels)
+
+    def _as_labels_came(
+        self, model: Model, labels: Groups, *, everyone: Groups, kept: Kept, by_label: bool
+    ) -> Iterator[Changes]:
+        add, take_away = partial(self._spread, kept=kept, sign=1), partial(self._spread, kept=kept, sign=-1)
+        yield from add(labels)
         replaced = relabeled(model, labels, labels.keys["before"])
-        if scope.by_label:  # Only a label that replaces another finds its row counted, where that one put it.
+        if by_label:  # Only a label that replaces another finds its row counted, where that one put it.
             moved = replace(replaced, keys=replaced.keys | {"minute": replaced.keys["minute_before"]})
             yield from take_away(moved.take(moved.keys["minute"] > 0))
             return
         yield from take_away(replaced)
-        everyone = self._reader.counts(scope, kept) if model.labels else labels
         yield from add(_known_from_the_start(relabeled(model, everyone, np.full(len(everyone), BLANK))))
 
     def _note_real_labels(self, groups: Groups) -> None:
@@ -158,13 +190,13 @@ class PastCounts:
             self._real_labels.append(Changes(minute, known, np.zeros_like(minute), groups.sums[Plane.ROWS]))
 
     def _spread(self, groups: Groups, *, kept: Kept, sign: int) -> Iterator[Changes]:
-        self._slices.admit(groups, kept)
+        self.slices.admit(groups, kept)
         if "until" in groups.keys:  # Whatever a superseded prediction has added is taken away again.
             ended = groups.take(groups.keys["until"] > 0)
             keys = {"minute": ended.keys["minute"], "known": np.maximum(ended.keys["known"], ended.keys["until"])}
             yield from self._spread(replace(ended, keys=keys), kept=kept, sign=-sign)
         for piece in in_pieces(self._model, groups):
-            flat, value = spread(self._model, self._slices, piece, kept)
+            flat, value = spread(self._model, self.slices, piece, kept)
             used = value != 0
             minute, known = (np.broadcast_to(piece.keys[key], flat.shape)[used] for key in ("minute", "known"))
             yield Changes(

@@ -69,7 +69,7 @@ class SideReads(Struct, frozen=True, kw_only=True):
         model = reader.model
         start, end = model.lookback_at(now)
         lookback = by_window_time.confusion((start, end)).whole_model
-        first = by_prediction_time.first_minute or end
+        first = min(by_prediction_time.first_minute or end, end)
         repeats = {}
         for window, minutes in model.window_minutes.items() if reader.schema.may_repeat_unexplained else ():
             rows = by_window_time.rows(model.window_at(window, now))

@@ -78,7 +78,7 @@ class Tracker:
 
     @property
     def is_complete(self) -> bool:
-        return minutes_in([self.progress.counted]) >= self._model.counted_minutes
+        return minutes_in([self.progress.counted]) >= self._model.kept_minutes
 
     def request_full_audit(self) -> None:
         self.progress = replace(self.progress, full_audit_due=True)
@@ -87,11 +87,13 @@ class Tracker:
         """After an outage the table may be another, so the windows are recounted. That resumes if it is cut short."""
         _, end = self.progress.counted
         if self.is_complete and not self.progress.unverified:
-            self.progress = replace(self.progress, unverified=(end - max(self._model.window_minutes.values()), end))
+            model = self._model
+            minutes = model.kept_minutes - model.counted_minutes + max(model.window_minutes.values())
+            self.progress = replace(self.progress, unverified=(end - minutes, end))
 
     def backfill(self, now: datetime) -> Iterator[float]:
         """Counts what the lookback still lacks, newest first. After each chunk it yields the share that is done."""
-        (first, end), size = self.progress.counted, self._model.counted_minutes
+        (first, end), size = self.progress.counted, self._model.kept_minutes
         for chunk in Recounter(self._reader, self.counts, now).in_chunks([(end - size, first)]):
             self.progress = replace(self.progress, counted=(chunk.first_minute, end))
             yield (end - chunk.first_minute) / size
@@ -100,12 +102,12 @@ class Tracker:
         """Recounts the newest rows, what new labels touched and the audit's share, and then around any surprise."""
         model, counts, recounter = self._model, self.counts, Recounter(self._reader, self.counts, now)
         first, counted_until = self._drop_what_has_left(now)
-        held = (first, end := model.end_at(now))
+        held = (first, end := model.kept_at(now)[1])
         looks, tail = self._look_for_labels(now), self._tail(first, counted_until, end)
         touched = [span for look in looks for span in look.touched]
-        expected = clip_spans([*touched, tail.span, (also_since or end, end)], *held)
+        expected = clip_spans([*touched, tail.span, self._newly_assumed(now), (also_since or end, end)], *held)
         audit_minutes = self._audit_minutes(now, rows=counts.rows(held))
-        audit = clip_spans(self._on_the_ring(model.lookback_at(now)[0], audit_minutes), *held)
+        audit = clip_spans(self._on_the_ring(model.kept_at(now)[0], audit_minutes), *held)
         audited_before = counts.cells(audit)
 
         self._verify(recounter, held)
@@ -115,7 +117,7 @@ class Tracker:
 
         surprises = subtract_spans(spans_of(recounter.changed), expected)
         is_drastic = followed.has_emptied or _differ_much(audited_before, counts.cells(audit))
-        extra_rows = max(self.progress.extra_rows - counts.rows(held) * audit_minutes / model.counted_minutes, 0)
+        extra_rows = max(self.progress.extra_rows - counts.rows(held) * audit_minutes / model.kept_minutes, 0)
         around = _Around(rows=0, repairs=0)
         if is_drastic or extra_rows <= counts.rows(
             held
@@ -129,7 +131,7 @@ class Tracker:
         self.progress = Progress(
             counted=held,
             looked_at=now,
-            audited=(self.progress.audited + audit_minutes) % model.counted_minutes,
+            audited=(self.progress.audited + audit_minutes) % model.kept_minutes,
             frontier=frontier if first < end else None,
             streams={place: look.seen for place, look in enumerate(looks)},
             extra_rows=extra_rows + around.rows,
@@ -137,6 +139,11 @@ class Tracker:
         of_labels = looks[: len(self._reader.schema.sources)]
         newest_label = max(filter(None, (look.newest for look in of_labels)), default=None)
         return CatchUp(followed.first_late, repairs=minutes_in(surprises) + around.repairs, newest_label=newest_label)
+
+    def _newly_assumed(self, now: datetime) -> Span:
+        """The minutes whose unlabeled rows have become negatives since the last look."""
+        model, looked_at = self._model, self.progress.looked_at
+        return (model.end_at(looked_at), model.end_at(now)) if looked_at and model.assume_negative_after else (0, 0)
 
     def _tail(self, first: int, counted_until: int, end: int) -> _Tail:
         # A prediction can be committed a little after its time, just as a label can.
@@ -159,7 +166,7 @@ class Tracker:
 
     def _drop_what_has_left(self, now: datetime) -> Span:
         """Returns what stays of the counted minutes. If none does, that is an empty span at the lookback's end."""
-        start, end = self._model.lookback_at(now)
+        start, end = self._model.kept_at(now)
         (kept,) = clip_spans([self.progress.counted], start, end) or [(end, end)]
         self.counts.keep_only(kept)
         return kept
@@ -174,20 +181,20 @@ class Tracker:
             or looked_at is None
             or now < looked_at
         ):
-            return model.counted_minutes
+            return model.kept_minutes
         period = max(model.audit - model.interval, model.interval)
         share = max((now - looked_at) / period, CHEAP_ROWS / max(rows, 1))
-        return min(math.ceil(share * model.counted_minutes), model.counted_minutes)
+        return min(math.ceil(share * model.kept_minutes), model.kept_minutes)
 
     def _on_the_ring(self, start_of_lookback: int, minutes: int) -> list[Span]:
         """A minute keeps its place on the ring as the lookback slides, so each is visited once a round."""
-        size = self._model.counted_minutes
+        size = self._model.kept_minutes
         first = start_of_lookback + (self.progress.audited - start_of_lookback) % size
         return [(first, first + minutes), (first - size, first + minutes - size)]
 
     def _look_for_labels(self, now: datetime) -> list[Look]:
         """In each stream."""
-        model, schema, lookback = self._model, self._reader.schema, self._model.lookback_at(now)
+        model, schema, lookback = self._model, self._reader.schema, self._model.kept_at(now)
         if not schema.has_label_times:
             return [Look(touched=[lookback], seen=SeenLabels(), digests={})]
         looks, looked_at = [], self.progress.looked_at

@@ -1,10 +1,12 @@
 """One cycle's results: each window, and the notices that belong to none."""
 
+from collections.abc import Sequence
 from datetime import datetime, timedelta
 
 import numpy as np
 from msgspec.structs import replace
 
+from monitor.alerting.outlook import Outlook
 from monitor.alerting.snapshot import Snapshot
 from monitor.counting.analyses import Analyses, areas_as_arrays
 from monitor.counting.model_counts import ModelCounts
@@ -12,6 +14,7 @@ from monitor.results.status import Evaluation, FloorStatus
 from monitor.results.windows import Notice, NoticeKind, WindowResult
 from monitor.scoring.arrays import rounded
 from monitor.scoring.counts import WHOLE_MODEL, Plane, rule_slices
+from monitor.scoring.lookback import Stall
 from monitor.scoring.notices import unmatched_labels
 from monitor.scoring.scorecard import slice_results, whole_model_result
 from monitor.text import suggest
@@ -19,15 +22,24 @@ from monitor.times import start_of
 
 
 class CycleResults:
-    def __init__(self, counts: ModelCounts, now: datetime, analyses: Analyses | None = None) -> None:
+    def __init__(
+        self,
+        counts: ModelCounts,
+        now: datetime,
+        analyses: Analyses | None = None,
+        *,
+        outlook: Outlook | None = None,
+        stalls: Sequence[Stall] = (),
+    ) -> None:
         self._counts, self._model, self._now = counts, counts.model, now
         self._analyses = analyses or Analyses()
         self.snapshot = Snapshot(
             counts.model,
-            counts.lookback(now),
+            counts.lookback(now, stalls),
             times=np.array(now.timestamp()),
             segments=counts.slices.names(),
             areas=lambda window: areas_as_arrays(self._analyses.by_window.get(window), slices=len(counts.slices)),
+            outlook=outlook,
         )
 
     def evaluation(self, *, floors: tuple[FloorStatus, ...], cycle_seconds: float) -> Evaluation:

@@ -15,6 +15,10 @@ class AlertName(StrEnum):
     DEGRADED = "ClassifierDegraded"
     UNMEASURED = "ClassifierUnmeasured"
     SOURCE_DOWN = "ClassifierSourceDown"
+    TRAFFIC_DROPPED = "ClassifierTrafficDropped"
+    OUTPUT_SHIFTED = "ClassifierOutputShifted"
+    LABELS_STALLED = "ClassifierLabelsStalled"
+    AT_RISK = "ClassifierAtRisk"
     TEST = "ClassifierMonitorTest"
 
     @property
@@ -52,6 +56,8 @@ class AlertLabels(Struct, frozen=True, kw_only=True, omit_defaults=True):
     floor: str | None = None
     """The limit, only where another floor could watch the same thing."""
     reason: str | None = None
+    source: str | None = None
+    """Of labels."""
 
     def as_mapping(self) -> dict[str, str]:
         mapping: dict[str, str] = to_builtins(self)
@@ -75,7 +81,7 @@ class AlertLabels(Struct, frozen=True, kw_only=True, omit_defaults=True):
     @property
     def subject(self) -> str:
         """Such as: precision for country = de over 24h."""
-        what = self.scoped_metric if self.metric else (self.reason or "the model").replace("_", " ")
+        what = self.scoped_metric if self.metric else self.source or (self.reason or "the model").replace("_", " ")
         return f"{what} over {self.window}" if self.window else what
 
 

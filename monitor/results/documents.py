@@ -7,11 +7,14 @@ from typing import Any
 from msgspec import to_builtins
 
 from monitor.results.alerts import Alert, Measurement, Message
+from monitor.results.outlook import Estimate, WindowEstimate
 from monitor.results.status import Evaluation, FloorStatus, FloorVerdict, ModelReport, ModelStatus, Obstacle
 from monitor.results.windows import Notice, OutcomeCounts, Record, SliceResult, WindowResult
 from monitor.times import format_time
 
 Json = dict[str, Any]
+
+_NO_RESULTS: Json = {"evaluated_at": None, "windows": {}, "signals": [], "estimates": {}}
 
 
 def status_document(reports: Mapping[str, ModelReport]) -> Json:
@@ -25,7 +28,7 @@ def _report(report: ModelReport) -> Json:
 
 
 def status_json(status: ModelStatus) -> Json:
-    results = _evaluation(status.evaluation) if status.evaluation else {"evaluated_at": None, "windows": {}}
+    results = _evaluation(status.evaluation) if status.evaluation else _NO_RESULTS
     return results | {"error": status.error, "alerts": [alert_json(alert) for alert in status.alerts]}
 
 
@@ -42,7 +45,27 @@ def _evaluation(evaluation: Evaluation) -> Json:
         "main_window": evaluation.main_window,
         "floors": [_floor(floor) for floor in evaluation.floors],
         "windows": {name: _window(window) for name, window in evaluation.windows.items()},
+        "signals": to_builtins(evaluation.signals),
+        "estimates": {name: _window_estimate(window) for name, window in evaluation.estimates.items()},
     }
+
+
+def _window_estimate(window: WindowEstimate) -> Json:
+    def each(estimates: Mapping[str, Estimate]) -> Json:
+        return {name: estimate_json(one) | _notices(one.notices) for name, one in estimates.items()}
+
+    return {
+        "start": format_time(window.start),
+        "end": format_time(window.end),
+        **estimate_json(window.whole_model),
+        **_notices(window.whole_model.notices),
+        "segments": {segment: each(values) for segment, values in window.segments.items()},
+        "classes": each(window.classes),
+    }
+
+
+def estimate_json(estimate: Estimate) -> Json:
+    return {"label_coverage": estimate.label_coverage, **estimate.values, "intervals": estimate.intervals}
 
 
 def _floor(floor: FloorStatus) -> Json:

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from monitor.results.alerts import Alert, AlertLabels, Measurement, Message, Timer
 from monitor.results.documents import Json
+from monitor.results.outlook import Estimate, SignalStatus, WindowEstimate
 from monitor.results.status import Evaluation, FloorStatus, FloorVerdict, ModelStatus, Obstacle, Verdict
 from monitor.results.windows import (
     Interval,
@@ -51,7 +52,36 @@ def _evaluation(document: Json) -> Evaluation:
         main_window=document["main_window"],
         floors=tuple(map(_floor, document["floors"])),
         windows={name: _window(window) for name, window in document["windows"].items()},
+        signals=convert(document.get("signals", ()), tuple[SignalStatus, ...]),
+        estimates={name: _window_estimate(window) for name, window in document.get("estimates", {}).items()},
     )
+
+
+def _window_estimate(document: Json) -> WindowEstimate:
+    def each(documents: Mapping[str, Json]) -> dict[str, Estimate]:
+        return {name: _estimate(one) for name, one in documents.items()}
+
+    return WindowEstimate(
+        start=datetime.fromisoformat(document["start"]),
+        end=datetime.fromisoformat(document["end"]),
+        whole_model=_estimate(document),
+        segments={segment: each(values) for segment, values in document["segments"].items()},
+        classes=each(document["classes"]),
+    )
+
+
+def _estimate(document: Json) -> Estimate:
+    values = _metrics(document)
+    coverage = values.pop("label_coverage")
+    return Estimate(coverage, values, _intervals(document), _notices(document))
+
+
+def _metrics(document: Json) -> dict[str, float | None]:
+    return {key: value for key, value in document.items() if key not in _NOT_METRICS}
+
+
+def _intervals(document: Json) -> dict[str, Interval]:
+    return {metric: Interval._make(bounds) for metric, bounds in document["intervals"].items()}
 
 
 def _floor(document: Json) -> FloorStatus:
@@ -94,8 +124,8 @@ def _slice(document: Json) -> SliceResult:
     tp, fp, fn, tn, unlabeled, invalid = cells
     return SliceResult(
         counts=OutcomeCounts(tp, fp, fn, tn, unlabeled, invalid, pooled="correct" in document),
-        values={key: value for key, value in document.items() if key not in _NOT_METRICS},
-        intervals={metric: Interval._make(bounds) for metric, bounds in document["intervals"].items()},
+        values=_metrics(document),
+        intervals=_intervals(document),
         provisional=document["provisional"],
         notices=_notices(document),
     )

@@ -6,6 +6,7 @@ from enum import IntEnum, StrEnum, auto
 from msgspec import Struct
 
 from monitor.results.alerts import Alert, AlertLabels, AlertName, Severity, worst
+from monitor.results.outlook import SignalStatus, WindowEstimate
 from monitor.results.windows import Notice, WindowResult
 
 FRESH_FOR_INTERVALS = 3
@@ -75,6 +76,8 @@ class Evaluation(Struct, frozen=True, kw_only=True):
     main_window: str
     floors: tuple[FloorStatus, ...]
     windows: dict[str, WindowResult]
+    signals: tuple[SignalStatus, ...] = ()
+    estimates: dict[str, WindowEstimate] = {}
 
     def is_stale_at(self, now: datetime) -> bool:
         return abs(now - self.at) > FRESH_FOR_INTERVALS * self.interval

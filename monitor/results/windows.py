@@ -36,6 +36,10 @@ class NoticeKind(StrEnum):
     UNREADABLE_TIMES = auto()
     ABSENT_VALUE = auto()
     REJECTED_MESSAGES = auto()
+    STALLED_LABELS = auto()
+    FEW_SETTLED_ROWS = auto()
+    UNFAMILIAR_SCORES = auto()
+    NO_OUTLOOK = auto()
     OTHER = auto()
 
 
@@ -83,8 +87,12 @@ class SliceResult(Struct, frozen=True):
 
     @property
     def lead_metrics(self) -> tuple[str, str, str]:
-        """Precision, recall and F1, under the names that they have here."""
-        return ("precision_macro", "recall_macro", "f1_macro") if self.counts.pooled else ("precision", "recall", "f1")
+        return lead_metrics(pooled=self.counts.pooled)
+
+
+def lead_metrics(*, pooled: bool) -> tuple[str, str, str]:
+    """Precision, recall and F1, under the names that they have in a multi-class model as a whole, or elsewhere."""
+    return ("precision_macro", "recall_macro", "f1_macro") if pooled else ("precision", "recall", "f1")
 
 
 class RuleShare(Struct, frozen=True):

@@ -297,7 +297,8 @@ class Confusion:
         """Without the slice axis."""
         return self.of_slice(WHOLE_MODEL)
 
-    def of_slice(self, index: int) -> "Confusion":
+    def of_slice(self, index: int | Array) -> "Confusion":
+        """Or of several."""
         return Confusion(self.layout, self.array[..., index, :, :])
 
     def cells(self, plane: Plane) -> Array:
@@ -315,6 +316,18 @@ class Confusion:
     def labeled(self, plane: Plane) -> Array:
         """[..., decision, label]"""
         return self._matrix()[..., self.layout.position(plane), :, : self.layout.unlabeled]
+
+    def unlabeled(self, plane: Plane) -> Array:
+        """[..., decision]"""
+        return self._matrix()[..., self.layout.position(plane), :, self.layout.unlabeled]
+
+    def with_labels(self, added: Mapping[Plane, Array]) -> "Confusion":
+        """With so much of each plane, as [..., decision, label], moved out of the unlabeled cells."""
+        labeled = np.stack([self.labeled(plane) + added[plane] for plane in self.layout.planes], axis=-3)
+        left = np.stack([self.unlabeled(plane) - added[plane].sum(-1) for plane in self.layout.planes], axis=-2)
+        matrix = np.concatenate([labeled, left.clip(0)[..., None]], axis=-1).reshape(*left.shape[:-1], -1)
+        invalid = np.broadcast_to(self.array[..., self.layout.matrix_cells :], (*left.shape[:-1], len(InvalidReason)))
+        return Confusion(self.layout, np.concatenate([matrix, invalid], axis=-1))
 
     def sampling_weights(self) -> Array:
         """[..., decision]: how many valid rows each labeled one stands for."""

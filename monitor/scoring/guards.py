@@ -23,7 +23,7 @@ class Guards:
 
     def __init__(self, options: ScoringOptions, lookback: Lookback, ages: Ages, of_class: int | None) -> None:
         self._options, self._lookback, self._minutes = options, lookback, ages.oldest - ages.newest
-        self._window = lookback.counts(ages)
+        self._ages, self._window = ages, lookback.counts(ages)
         self._counts = self._window.counts(of_class)
         self._nowhere = np.zeros(self._counts.rows.total.shape, bool)
         self.one_sided = OneSided(options, lookback, self._window, self._counts, of_class)
@@ -54,8 +54,8 @@ class Guards:
         flagged_labels, all_labels = self.unsettled_masks
         return {
             Needs.NO_LABELS: self._nowhere,
-            Needs.FLAGGED_LABELS: flagged_labels | self.repeated_ids,
-            Needs.ALL_LABELS: all_labels | self.repeated_ids,
+            Needs.FLAGGED_LABELS: flagged_labels | self.repeated_ids | self.stalled_labels,
+            Needs.ALL_LABELS: all_labels | self.repeated_ids | self.stalled_labels,
         }
 
     @cached_property
@@ -66,6 +66,11 @@ class Guards:
         flagged_labels, all_labels = self.unsettled.masks
         # Where everything but precision is hidden, the unflagged side's delay no longer matters.
         return flagged_labels, np.where(self._hidden[Needs.ALL_LABELS], flagged_labels, all_labels)
+
+    @cached_property
+    def stalled_labels(self) -> Array:
+        """[..., 1]: rows would be assumed negative because their labels have stopped coming."""
+        return self._lookback.stalled(self._ages) if self._options.assumes_negatives else np.zeros(1, bool)
 
     @cached_property
     def no_labels(self) -> Array:

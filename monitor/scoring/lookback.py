@@ -1,13 +1,17 @@
 """What scoring is given: a model's options, and its counts by age."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import timedelta
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
 
 from monitor.scoring.arrays import Array
 from monitor.scoring.counts import Confusion, Layout, Outcomes
 from monitor.scoring.delays import Delays
 from monitor.scoring.intervals import IntervalMethod, wilson
+from monitor.times import Span
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,6 +66,37 @@ def last(minutes: int) -> Ages:
 EVERYTHING = last(2**31)
 
 
+class Stall(NamedTuple):
+    """Labels did not come that were due for the predictions of these minutes."""
+
+    predicted: Span
+    known: Span
+    """The minutes at which that was believed."""
+
+
+def stalled(stalls: Iterable[Stall], *, start: Any, end: Any, now: Any) -> Array:
+    """[..., 1]: whether windows from `start` to `end` lack labels, as believed at the minutes `now`."""
+    lacks = np.zeros(np.shape(now), bool)
+    for stall in stalls:
+        (first, last), (since, until) = stall.predicted, stall.known
+        lacks = lacks | ((since <= now) & (now < until) & (start < last) & (first < end))
+    return lacks[..., None]
+
+
+class Counted(Protocol):
+    """Counts by the minute, as they are known at one moment."""
+
+    @property
+    def first_minute(self) -> int | None: ...
+
+    def confusion(self, span: Span) -> Confusion: ...
+
+    def rows_by_minute(self, span: Span) -> dict[int, int]: ...
+
+    def entries(self, span: Span) -> Array:
+        """Of `scoring.buckets.ENTRY`. A minute's place may come several times."""
+
+
 class Lookback(Protocol):
     """A model's counts as one cycle knows them. In a backtest it stands for many cycles, along a leading axis."""
 
@@ -90,6 +125,9 @@ class Lookback(Protocol):
 
     def repeated_rows(self, window_minutes: int) -> Array:
         """[..., 1]: how many more predictions than ids the window has, if the config leaves open what that means."""
+
+    def stalled(self, ages: Ages) -> Array:
+        """[..., 1]: whether labels that were due for these rows have failed to come."""
 
     def counts(self, ages: Ages) -> Confusion: ...
 

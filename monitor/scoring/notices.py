@@ -18,6 +18,10 @@ from monitor.times import MINUTE, format_duration
 MOST_INVALID = 0.05
 
 _UNDEFINED = "so precision and recall are undefined"
+_HIDING = {
+    *(NoticeKind.ONE_SIDED_LABELS, NoticeKind.NO_LABELS, NoticeKind.UNMATCHED_LABELS),
+    *(NoticeKind.UNKNOWN_LABELS, NoticeKind.MISSING_AMOUNTS),
+}
 _LACKS = {
     InvalidReason.DECISION: "have no usable score or decision",
     InvalidReason.THRESHOLD: "have no usable threshold",
@@ -42,6 +46,10 @@ def notices(window: WindowScores, index: int) -> tuple[Notice, ...]:
     return tuple(_notices(window, index, invalid_share(window)[index]))
 
 
+def why_undefined(window: WindowScores, index: int) -> list[Notice]:
+    return [notice for notice in notices(window, index) if notice.kind in _HIDING]
+
+
 def _notices(window: WindowScores, index: int, invalid: float) -> Iterator[Notice]:
     guards = window.guards
     if guards.unknown_labels[index]:
@@ -53,6 +61,9 @@ def _notices(window: WindowScores, index: int, invalid: float) -> Iterator[Notic
         yield notice
     if guards.repeated_ids.item():
         yield Notice(NoticeKind.REPEATED_IDS, _repeated_ids(window))
+    if guards.stalled_labels.item():
+        text = "Results are provisional: labels stalled while these rows waited for theirs, so positives may be taken"
+        yield Notice(NoticeKind.STALLED_LABELS, f"{text} for negatives. Load the labels that are missing.")
     if any(mask[index] for mask in guards.unsettled_masks):
         yield Notice(NoticeKind.UNSETTLED_LABELS, _unsettled(window, index))
     if guards.lacks_amounts[index]:

@@ -9,7 +9,7 @@ import numpy as np
 from monitor.scoring.arrays import Array
 from monitor.scoring.counts import Confusion, Outcomes, Plane
 from monitor.scoring.delays import DELAY_STEPS, Delays, sample_minutes, summarize
-from monitor.scoring.lookback import EVERYTHING, Ages, LabelFacts, ScoringOptions
+from monitor.scoring.lookback import EVERYTHING, Ages, LabelFacts, ScoringOptions, Stall, stalled
 from monitor.times import DAY_MINUTES, HOUR_MINUTES
 
 _VALUES_AT_ONCE = 500_000
@@ -58,6 +58,7 @@ class Timeline:
     """Under `assume_negative_after`, the rows whose label is not assumed."""
     label_facts: LabelFacts = field(default_factory=LabelFacts)
     repeated_rows: Callable[[Array, int], Array] = lambda times, window_minutes: np.zeros(len(times))
+    stalls: Sequence[Stall] = ()
 
     def batches(self, times: Array) -> Iterator["PastCycles"]:
         """The cycles at these seconds since 1970. As in the daemon, what is known of older rows lasts up to a day."""
@@ -106,6 +107,10 @@ class PastCycles:
 
     def repeated_rows(self, window_minutes: int) -> Array:
         return self._timeline.repeated_rows(self.times, window_minutes)[:, None]
+
+    def stalled(self, ages: Ages) -> Array:
+        start, end = self.ends - ages.oldest, self.ends - ages.newest
+        return stalled(self._timeline.stalls, start=start, end=end, now=self._nows)
 
     @cached_property
     def occupied(self) -> Array:

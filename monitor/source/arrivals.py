@@ -16,6 +16,7 @@ from monitor.source.predictions import labeled_ids
 from monitor.source.schema import Schema
 from monitor.source.sql import Sql, Template, case, constant
 from monitor.source.timestamps import TimeColumn
+from monitor.source.values import BLANK
 from monitor.times import MINUTE, Span, minute_of
 
 _NO_MINUTE = -1
@@ -41,12 +42,22 @@ class Arrivals(NamedTuple):
         return dict(zip(zip(minute, came, strict=True), digest, strict=True))
 
 
+class Flow(NamedTuple):
+    """Arrays with an element for each group."""
+
+    block: Array
+    decision: Array
+    labels: Array
+    minutes_waited: Array
+    """By all of them together."""
+
+
 class Stream:
     def __init__(self, schema: Schema, source: LabelSource, now: datetime, *, by_label: bool) -> None:
         assert source.labeled_at
         self._schema, self._source, self._time = schema, source, source.labeled_at
         self._now, self._by_label = now, by_label
-        self._database, self._lookback = source.relation.database, schema.model.lookback_at(now)
+        self._database, self._lookback = source.relation.database, schema.model.kept_at(now)
 
     def arrivals(self, *, since: int, prompt: int) -> Arrivals:
         """The rows dated from the minute `since` until now. Those before `prompt` are only counted."""
@@ -81,6 +92,17 @@ class Stream:
         minute = self._touched(spans).c.m_minute
         statement = sa.select(minute).where(Template("{0} >= {1} AND {0} < {2}", minute, *self._lookback)).distinct()
         return [int(found) for (found,) in self._database.rows(statement)]
+
+    def flow(self, span: Span, *, minutes: int) -> Flow:
+        """The labels that are dated in the span and apply to a prediction, by blocks of so many minutes."""
+        touched, dialect = self._touched([span]).c, self._schema.dialect
+        block = Template(dialect.floor, Template("{0} / {1}", touched.m_labeled, minutes * 60))
+        waited = Template("{0} / 60 - {1}", touched.m_labeled, touched.m_minute)
+        applies = Template("{0} > {1} AND {2} <> {3}", touched.m_minute, _NO_MINUTE, touched.m_truth, BLANK)
+        columns = block.label("m_block"), touched.m_decision, waited.label("m_waited")
+        *keys, summed = sa.select(*columns).where(applies).subquery("m_keyed").c
+        found, _ = self._database.arrays(sa.select(*keys, sa.func.count(), sa.func.sum(summed)).group_by(*keys))
+        return Flow(*found)
 
     def _touched(self, spans: list[Span]) -> sa.CTE:
         """Each row of the spans, with each minute that it bears on."""

@@ -94,9 +94,11 @@ def group(
     extremes: Mapping[str, Sql] | None = None,
     finish: Mapping[str, Callable[[Sql], Sql]] | None = None,
     edges: list[float] | None = None,
+    waited_until: int | None = None,
 ) -> Groups:
     """Groups by the dimensions that `rows` has, by label, and by `keys`, which `finish` turns into numbers.
 
+    Rows whose key `minute` is `waited_until` or later are not yet assumed negative.
     Keys are computed in a subquery, because several engines cannot match bound values in GROUP BY to those in SELECT.
     """
     segments = [column for column in rows.c if column.name.startswith("m_segment")]
@@ -127,9 +129,10 @@ def group(
     amount_planes = (Plane.ROWS_WITH_AMOUNT, Plane.AMOUNTS, Plane.SQUARED_AMOUNTS) if model.columns.amount else ()
     amounts = {plane: next(values) for plane in amount_planes}
     positions = (int(column.name.removeprefix("m_segment")) for column in segments)
+    assumed = settle(model, decision, truth)
     groups = Groups(
         decision=decision,
-        truth=settle(model, decision, truth),
+        truth=np.where(found["minute"] < waited_until, assumed, truth) if waited_until else assumed,
         sums={Plane.ROWS: count, **amounts},
         segments={position: SegmentColumn(*text) for position, text in zip(positions, texts, strict=True)},
         rules=hits,
@@ -147,7 +150,7 @@ def _unpack_rules(columns: list[Array], *, groups: int, rules: int) -> Array:
 
 
 def settle(model: Model, decision: Array, truth: Array) -> Array:
-    """Applies `assume_negative_after`. Only rows that have waited that long are ever counted."""
+    """Applies `assume_negative_after`, as to rows that have waited that long."""
     if not model.assume_negative_after:
         return truth
     covered = decision == UNFLAGGED if model.assume_negative_for == "unflagged" else True

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import datetime
+from functools import partial
 
 import numpy as np
 import sqlalchemy as sa
@@ -89,11 +90,12 @@ class Reader:
     def counts(self, scope: Scope, kept: Kept) -> Groups:
         """Groups by `minute`, every segment, and the rules that hit."""
         scope, wanted = self._with_id_run(scope), dimensions(self.schema, kept, rules=True)
+        grouped = partial(group, self.database, self.model, waited_until=self.model.end_at(scope.now))
         if scope.by_label or not (bucket := self.schema.predicted_at.bucket):
             source = rows(self.schema, scope, wanted)
-            return group(self.database, self.model, source, {"minute": source.c.m_minute})
+            return grouped(source, {"minute": source.c.m_minute})
         source = rows(self.schema, scope, wanted | {"m_bucket": bucket.start})
-        return group(self.database, self.model, source, {"minute": source.c.m_bucket}, finish={"minute": bucket.minute})
+        return grouped(source, {"minute": source.c.m_bucket}, finish={"minute": bucket.minute})
 
     def rule_patterns(self, scope: Scope) -> Groups:
         return group(self.database, self.model, rows(self.schema, scope, dimensions(self.schema, {}, rules=True)), {})

@@ -11,7 +11,7 @@ from monitor.results.curves import Analysis
 from monitor.results.documents import Json
 from monitor.results.parsing import parse_status
 from monitor.store.database import Store
-from monitor.store.tables import analyses, buckets, models
+from monitor.store.tables import analyses, buckets, models, present
 
 _PAGE = 2000
 
@@ -69,15 +69,37 @@ class Claim:
         for table in (buckets, analyses):
             connection.execute(table.delete().where(table.c.model == self._name))
 
+    def wipe_present(self, connection: sa.Connection) -> None:
+        connection.execute(present.delete().where(present.c.model == self._name))
+
     def write_buckets(self, connection: sa.Connection, axis: str, changed: Mapping[int, bytes]) -> None:
         rows = [
             {"model": self._name, "axis": axis, "minute": minute, "entries": entries}
             for minute, entries in changed.items()
         ]
-        self.store.upsert(connection, buckets, [row for row in rows if row["entries"]])
-        if emptied := [row for row in rows if not row["entries"]]:
+        self._replace(connection, buckets.c.entries, rows)
+
+    def present(self) -> dict[tuple[str, int], bytes]:
+        """What signals and estimates keep, by part and hour."""
+        mine = sa.select(present.c.part, present.c.hour, present.c.content).where(present.c.model == self._name)
+        with self.store.transaction(write=False) as connection:
+            return {(part, hour): content for part, hour, content in connection.execute(mine)}
+
+    def write_present(self, connection: sa.Connection, changed: Mapping[tuple[str, int], bytes]) -> None:
+        rows = [
+            {"model": self._name, "part": part, "hour": hour, "content": content}
+            for (part, hour), content in changed.items()
+        ]
+        self._replace(connection, present.c.content, rows)
+
+    def _replace(self, connection: sa.Connection, content: sa.ColumnClause[bytes], rows: list[Json]) -> None:
+        """A row without content is deleted."""
+        table = content.table
+        assert isinstance(table, sa.Table)
+        self.store.upsert(connection, table, [row for row in rows if row[content.name]])
+        if emptied := [row for row in rows if not row[content.name]]:
             connection.execute(
-                buckets.delete().where(*(key == sa.bindparam(key.name) for key in buckets.primary_key)), emptied
+                table.delete().where(*(key == sa.bindparam(key.name) for key in table.primary_key)), emptied
             )
 
     def write_analyses(self, connection: sa.Connection, windows: dict[str, Analysis]) -> None:

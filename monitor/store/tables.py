@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 
 import sqlalchemy as sa
 
-REVISION = "0002"
+REVISION = "0003"
 VERSION_TABLE = "monitor_schema_version"
 
 
@@ -47,6 +47,16 @@ buckets = sa.Table(
     sa.Column("axis", sa.Text, primary_key=True),
     sa.Column("minute", sa.Integer, primary_key=True, autoincrement=False),
     sa.Column("entries", sa.LargeBinary, nullable=False),
+)
+
+present = sa.Table(
+    "monitor_present",
+    metadata,
+    sa.Column("model", sa.Text, primary_key=True),
+    sa.Column("part", sa.Text, primary_key=True),
+    # Since 1970, or 0 for a part that is not kept by the hour.
+    sa.Column("hour", sa.Integer, primary_key=True, autoincrement=False),
+    sa.Column("content", sa.LargeBinary, nullable=False),
 )
 
 history = sa.Table(

@@ -1,6 +1,7 @@
 """The alerts that a model's config would have raised."""
 
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +11,8 @@ from monitor.alerting.suggestions import Suggestion, suggest_floors
 from monitor.config.model import Model
 from monitor.counting.past import PastCounts
 from monitor.errors import ConfigError
+from monitor.present.past import PastPresent
+from monitor.present.track_record import Accuracy, Trial, track_record, trials
 from monitor.source.reader import reading
 from monitor.times import MINUTE
 
@@ -25,6 +28,12 @@ class Backtest(NamedTuple):
     """If not, each label was taken as known from its prediction on."""
     incidents: list[Incident]
     suggestions: list[Suggestion]
+    trials: list[Trial]
+    """Of the estimates."""
+
+    @property
+    def track_record(self) -> list[Accuracy]:
+        return track_record(self.trials)
 
 
 def backtest(model: Model, *, start: datetime | None, end: datetime | None) -> Backtest:
@@ -39,10 +48,15 @@ def backtest(model: Model, *, start: datetime | None, end: datetime | None) -> B
     with reading(model) as reader:
         past = PastCounts(reader, first=start, last=end, now=end)
         some_times = times[:: len(times) // _CYCLES_FOR_SUGGESTIONS + 1]
+        present = PastPresent(reader, past, first=start, last=end) if model.watches_the_present else None
+        snapshots = (
+            partial(past.snapshots, outlook=present.outlook, stalls=present.stalls) if present else past.snapshots
+        )
         return Backtest(
             start=start,
             end=end,
             has_label_times=reader.schema.has_label_times,
-            incidents=replay(model, past.snapshots(times)),
-            suggestions=suggest_floors(model, past.snapshots(some_times)),
+            incidents=replay(model, snapshots(times)),
+            suggestions=suggest_floors(model, snapshots(some_times)),
+            trials=trials(model, past, present, first=start, last=end) if present and model.estimates else [],
         )

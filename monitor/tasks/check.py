@@ -13,6 +13,7 @@ from monitor.config.model import Model
 from monitor.counting.histograms import HistogramReader
 from monitor.counting.model_counts import ModelCounts
 from monitor.counting.windows import CycleResults
+from monitor.present.present import Present
 from monitor.results.windows import NoticeKind, WindowResult
 from monitor.scoring.counts import POSITIVE_CLASS, WHOLE_MODEL
 from monitor.scoring.curves import Histogram
@@ -65,10 +66,10 @@ class Diagnosis:
 
 
 def diagnose(model: Model, now: datetime) -> Diagnosis:
-    with reading(model) as reader:
+    with reading(model.for_measuring()) as reader:
         counts = ModelCounts(reader)
         counts.update(now)
-        results, schema = CycleResults(counts, now), reader.schema
+        results, schema = CycleResults(counts, now, stalls=Present.at(counts, now).stalls), reader.schema
         snapshot, windows, seconds = results.snapshot, results.windows(), inspection.time_range(schema)
         times = seconds and tuple(datetime.fromtimestamp(second, UTC) for second in seconds)
         rows_a_minute = float(snapshot.lookback.traffic(EVERYTHING).whole_model.rows) / max(snapshot.lookback.depth, 1)

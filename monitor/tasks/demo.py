@@ -39,6 +39,12 @@ models:
     table: payments
     columns: {{score: shadow_score}}
     threshold: 0.7
+  order_fraud:
+    table: orders
+    threshold: 0.55
+    assume_negative_after: 10d  # Chargebacks are slow, so the measurements are ten days old.
+    windows: [24h, 7d]
+    floors: {{recall: 0.6}}
   ticket_router:
     table: tickets
     classes: [{teams}]
@@ -78,7 +84,7 @@ def _record_the_past(path: Path, now: datetime) -> None:
     store = Store(settings.store).open()
     times = np.arange(first.timestamp(), now.timestamp(), 3600)
     for model in settings.models.values():
-        with reading(model.varied(floors=(), rules={}, segments=())) as reader:
+        with reading(model.for_measuring().varied(floors=(), rules={}, segments=())) as reader:
             past = PastCounts(reader, first=first, last=now, now=now, restated=True)
             records = [record for window in model.windows for record in past.records(window, times)]
         with store.transaction() as connection:

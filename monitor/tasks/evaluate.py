@@ -8,7 +8,10 @@ from monitor.counting.analyses import Analyses
 from monitor.counting.model_counts import ModelCounts
 from monitor.counting.windows import CycleResults
 from monitor.errors import SourceError
+from monitor.present.present import Present
+from monitor.results.alerts import AlertName
 from monitor.results.curves import Curve
+from monitor.results.outlook import WindowEstimate
 from monitor.results.status import Evaluation
 from monitor.scoring.counts import WHOLE_MODEL
 from monitor.source.reader import reading
@@ -21,13 +24,24 @@ class NamedCurve(NamedTuple):
 
 
 def evaluate(model: Model, now: datetime) -> Evaluation:
-    results, _ = _look(model, now)
+    results, _ = _look(model.for_measuring(), now)
     return results.evaluation(floors=(), cycle_seconds=0)
+
+
+def estimates(model: Model, now: datetime) -> dict[str, WindowEstimate]:
+    """By window."""
+    with reading(model.varied(signals=model.signals & {AlertName.LABELS_STALLED}, estimates=True)) as reader:
+        counts = ModelCounts(reader)
+        counts.update(now)
+        present = Present.at(counts, now)
+    if present.notices:
+        raise SourceError(present.notices[0].text)
+    return present.estimates
 
 
 def curves(model: Model, now: datetime) -> list[NamedCurve]:
     """Not those that one-sided labels would distort, or that rest on no positive."""
-    results, analyses = _look(model.varied(segments=()), now)
+    results, analyses = _look(model.for_measuring().varied(segments=()), now)
     found = []
     for window, analysis in analyses.by_window.items():
         if analysis.error:
@@ -44,4 +58,5 @@ def _look(model: Model, now: datetime) -> tuple[CycleResults, Analyses]:
         counts, analyses = ModelCounts(reader), Analyses()
         counts.update(now)
         analyses.refresh(counts, now)
-    return CycleResults(counts, now, analyses), analyses
+        stalls = Present.at(counts, now).stalls
+    return CycleResults(counts, now, analyses, stalls=stalls), analyses

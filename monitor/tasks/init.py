@@ -123,7 +123,7 @@ def _moment_with_rows(model: Model, found: Discovery, now: datetime) -> datetime
 def _floors(model: Model, end: datetime, *, patience: timedelta) -> tuple[Suggestion, ...]:
     """None if a statement takes longer than `patience`, as it may without indexes. The config is sound without them."""
     with suppress(MonitorError):
-        quick = model.varied(interval=_BACKTEST_STEP, timeout=min(patience, model.timeout))
+        quick = model.for_measuring().varied(interval=_BACKTEST_STEP, timeout=min(patience, model.timeout))
         past = backtest(quick, start=None, end=end.replace(second=0, microsecond=0))
         return tuple(one for one in past.suggestions if one.floor > 0)
     return ()

@@ -19,7 +19,9 @@ def restate(model: Model, recorded: Sequence[Record], now: datetime) -> list[Rec
     for record in recorded:
         times.setdefault(record.window, []).append(record.evaluated_at.timestamp())
     first, last = recorded[0].evaluated_at, recorded[-1].evaluated_at
-    with reading(model.varied(windows=tuple(times), segments=(), floors=())) as reader:
+    with reading(
+        model.varied(windows=tuple(times), segments=(), floors=(), signals=frozenset(), estimates=False)
+    ) as reader:
         past = PastCounts(reader, first=first, last=last, now=max(now, last), restated=True)
         restated = [record for window, seconds in times.items() for record in past.records(window, np.array(seconds))]
     return sorted(restated, key=lambda record: (record.evaluated_at, record.window))

@@ -1,4 +1,4 @@
-"""The demo's simulated traffic: payments scored for fraud, and support tickets routed to teams."""
+"""The demo's simulated traffic: payments and orders scored for fraud, and support tickets routed to teams."""
 
 import sqlite3
 from contextlib import closing
@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 DAY = 86400
-PAYMENTS_A_DAY, TICKETS_A_DAY = 5000, 500
+PAYMENTS_A_DAY, ORDERS_A_DAY, TICKETS_A_DAY = 5000, 2000, 500
 DEPLOYED_AGO, TROUBLE_AGO = 12 * DAY, 20 * 3600
 TEAMS = ("billing", "shipping", "account", "abuse")
 
@@ -16,9 +16,12 @@ _TABLES = """
 PRAGMA journal_mode = WAL;
 CREATE TABLE payments (id INTEGER PRIMARY KEY, predicted_at TEXT, label INTEGER, labeled_at TEXT, score REAL,
     shadow_score REAL, country TEXT, model_version TEXT, amount REAL, attempts INTEGER, new_device INTEGER);
+CREATE TABLE orders (id INTEGER PRIMARY KEY, predicted_at TEXT, label INTEGER, labeled_at TEXT, score REAL);
 CREATE TABLE tickets (id INTEGER PRIMARY KEY, predicted_at TEXT, label TEXT, labeled_at TEXT, routed_to TEXT);
 CREATE INDEX payments_predicted ON payments (predicted_at);
 CREATE INDEX payments_labeled ON payments (labeled_at);
+CREATE INDEX orders_predicted ON orders (predicted_at);
+CREATE INDEX orders_labeled ON orders (labeled_at);
 CREATE INDEX tickets_predicted ON tickets (predicted_at);
 CREATE INDEX tickets_labeled ON tickets (labeled_at);
 """
@@ -37,6 +40,7 @@ class Simulation:
         with closing(sqlite3.connect(self._path)) as connection:
             for table, make, daily in (
                 ("payments", self._payments, PAYMENTS_A_DAY),
+                ("orders", self._orders, ORDERS_A_DAY),
                 ("tickets", self._tickets, TICKETS_A_DAY),
             ):
                 count = self._random.poisson(daily * max(now - self._until, 0) / DAY)
@@ -64,6 +68,18 @@ class Simulation:
             "amount": random.lognormal(np.where(fraud, 5.6, 3.6), 1).round(2),
             "attempts": 1 + random.poisson(np.where(fraud, 3, 0.4)),
             "new_device": (random.random(count) < np.where(fraud, 0.6, 0.12)).astype(int),
+        }
+
+    def _orders(self, times: np.ndarray) -> dict[str, np.ndarray]:
+        random, count = self._random, len(times)
+        fraud = random.random(count) < 0.06
+        score = 1 / (1 + np.exp(-random.normal(np.where(fraud, 1.4, -3), 1.4)))
+        charged_back = times + random.uniform(2, 9, count) * DAY
+        return {
+            "label": np.where(fraud, 1, np.nan),
+            "labeled_at": pd.Series(_text(charged_back)).where(fraud).to_numpy(),
+            # The trouble: since a release yesterday, every score is halved. No label can show that yet.
+            "score": (score * np.where(times > self._started - DAY, 0.5, 1)).round(5),
         }
 
     def _tickets(self, times: np.ndarray) -> dict[str, np.ndarray]:

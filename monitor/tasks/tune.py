@@ -11,6 +11,7 @@ from monitor.counting.histograms import HistogramReader
 from monitor.counting.model_counts import ModelCounts
 from monitor.counting.windows import CycleResults
 from monitor.errors import ConfigError, MonitorError
+from monitor.present.present import Present
 from monitor.results.windows import SliceResult
 from monitor.scoring.advice import Constraint, Goal, Search, threshold_flagging
 from monitor.scoring.catalog import DECLARED, class_metrics, metric_named
@@ -97,12 +98,12 @@ def tune(model: Model, goal: Goal, *, window: str | None, now: datetime) -> Advi
     metrics = _metrics(model, goal)
     model = model.varied(windows=(window,), segments=(), floors=())
     start, end = model.window_at(window, now)
-    with reading(model) as reader:
+    with reading(model.for_measuring()) as reader:
         if model.classes or not reader.schema.scores:
             raise ConfigError(f"{model.place()}: only a binary model with a score has a threshold to tune.")
         counts = ModelCounts(reader)
         counts.update(now)
-        scores = CycleResults(counts, now).snapshot.window(window)
+        scores = CycleResults(counts, now, stalls=Present.at(counts, now).stalls).snapshot.window(window)
         _require_sound_labels(scores, goal)
         deployed = scores.sample[WHOLE_MODEL]
         search = Search(goal=goal, days=deployed.days, flagged_only=bool(scores.guards.hidden("recall")[WHOLE_MODEL]))

@@ -42,6 +42,15 @@ def of_metric(breakdown: Breakdown, name: str) -> MetricFamilies:
 
 
 @cache
+def of_estimate(breakdown: Breakdown, name: str) -> MetricFamilies:
+    family = f"{breakdown}_estimated_{name.replace('.', '_')}"
+    lower = Family(f"{family}_lower", f"The lower end of the 95% interval of the estimate of {name}.")
+    upper = Family(f"{family}_upper", f"The upper end of the 95% interval of the estimate of {name}.")
+    value = Family(family, f"What {name} of a window that ends now will read once its labels are in. No measurement.")
+    return MetricFamilies(value, bounds=of_metric(breakdown, name).bounds and (lower, upper))
+
+
+@cache
 def rows_of(breakdown: Breakdown) -> Family:
     help_ = "Rows in the window by outcome. Under weights, the labeled outcomes are sums of weights."
     return Family(f"{breakdown}_rows", help_)
@@ -59,6 +68,10 @@ CEILING = Family("classifier_ceiling", "The configured maximum of a metric.")
 THRESHOLD = Family("classifier_threshold", "The threshold in force, if it is the same for every row.")
 NEWEST_LABEL_AGE = Family("classifier_newest_label_age_seconds", "The age of the newest label at the last cycle.")
 UNREADABLE_TIME_ROWS = Family("classifier_unreadable_time_rows", "Rows of the source whose time can't be read.")
+LABELED_SO_FAR = Family("classifier_estimate_label_coverage", "The share of an estimate's rows that are labeled.")
+SIGNAL_UNUSUAL = Family("classifier_signal_unusual", "1 while it is far from usual. Absent without a verdict.")
+SIGNAL_VALUE = Family("classifier_signal_value", "What a signal watches, over the last 24 hours.")
+SIGNAL_USUAL = Family("classifier_signal_usual_value", "What is usual for those hours.")
 ALERT = Family("classifier_alert", "1 for each pending or firing alert.")
 ALERTS_FIRING = Family("classifier_alerts_firing", "How many of the model's alerts are firing.")
 

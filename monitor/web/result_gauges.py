@@ -1,13 +1,15 @@
 """A model's results and alerts as gauges."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
 from monitor.results.alerts import Alert, Severity
+from monitor.results.outlook import Estimate, SignalState, SignalStatus, WindowEstimate
 from monitor.results.status import Evaluation
 from monitor.results.windows import SliceResult, WindowResult
 from monitor.web import gauges
 from monitor.web.exposition import Exposition, Rendered
-from monitor.web.gauges import Breakdown
+from monitor.web.gauges import Breakdown, MetricFamilies
 
 Labels = dict[str, str]
 
@@ -24,7 +26,33 @@ def result_gauges(model: str, evaluation: Evaluation) -> Rendered:
         exposition.add(family, labels | floor.labels.as_mapping(), floor.limit)
     for name, window in evaluation.windows.items():
         _add_window(exposition, labels | {"window": name}, window)
+    for name, estimate in evaluation.estimates.items():
+        _add_estimates(exposition, labels | {"window": name}, estimate)
+    for signal in evaluation.signals:
+        _add_signal(exposition, labels, signal)
     return exposition.render()
+
+
+def _add_estimates(exposition: Exposition, labels: Labels, window: WindowEstimate) -> None:
+    def add(breakdown: Breakdown, own_labels: Labels, estimate: Estimate) -> None:
+        _add_metrics(exposition, partial(gauges.of_estimate, breakdown), labels | own_labels, estimate)
+
+    exposition.add(gauges.LABELED_SO_FAR, labels, window.whole_model.label_coverage)
+    add(Breakdown.WHOLE_MODEL, {}, window.whole_model)
+    for segment, values in window.segments.items():
+        for value, estimate in values.items():
+            add(Breakdown.SEGMENT, {"segment": segment, "value": value}, estimate)
+    for name, estimate in window.classes.items():
+        add(Breakdown.CLASS, {"class": name}, estimate)
+
+
+def _add_signal(exposition: Exposition, labels: Labels, signal: SignalStatus) -> None:
+    labels = labels | {"alert": signal.alert.value, "quantity": signal.quantity.value}
+    labels |= {"source": signal.source} if signal.source else {}
+    if signal.state is not SignalState.NO_VERDICT:
+        exposition.add(gauges.SIGNAL_UNUSUAL, labels, signal.state is SignalState.UNUSUAL)
+    exposition.add(gauges.SIGNAL_VALUE, labels, signal.value)
+    exposition.add(gauges.SIGNAL_USUAL, labels, signal.usual)
 
 
 def _add_window(exposition: Exposition, labels: Labels, window: WindowResult) -> None:
@@ -48,8 +76,14 @@ def _add_window(exposition: Exposition, labels: Labels, window: WindowResult) ->
 def _add_slice(exposition: Exposition, breakdown: Breakdown, labels: Labels, result: SliceResult) -> None:
     for outcome, rows in result.counts.by_outcome.items():
         exposition.add(gauges.rows_of(breakdown), labels | {"outcome": outcome}, rows)
+    _add_metrics(exposition, partial(gauges.of_metric, breakdown), labels, result)
+
+
+def _add_metrics(
+    exposition: Exposition, families_of: Callable[[str], MetricFamilies], labels: Labels, result: SliceResult | Estimate
+) -> None:
     for metric, value in result.values.items():
-        families = gauges.of_metric(breakdown, metric)
+        families = families_of(metric)
         exposition.add(families.value, labels, value)
         if families.bounds and metric in result.intervals:
             for family, bound in zip(families.bounds, result.intervals[metric], strict=True):

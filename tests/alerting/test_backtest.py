@@ -80,7 +80,7 @@ def test_suggested_floors_ignore_a_past_incident(project):
         tp, fp = (10, 30) if day == 9 else (88 + day % 5, 10)
         source.add(tp, 0.9, 1, ago(days=day, hours=2)).add(fp, 0.9, 0, ago(days=day, hours=2))
     lines = project.configure().command("backtest", "m", "--now", NOW.isoformat()).stdout.splitlines()
-    assert next(line.split() for line in lines if "precision" in line)[2:5] == ["0.900", "0.250", "0.89"]
+    assert next(line.split() for line in reversed(lines) if "precision" in line)[2:5] == ["0.900", "0.250", "0.89"]
 
 
 @pytest.mark.parametrize(("min_support", "is_suggested"), [(10, True), (30, False)])

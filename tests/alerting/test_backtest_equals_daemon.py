@@ -74,7 +74,8 @@ def test_every_kind_of_floor_and_alert(project, inbox, name, seed):
     simulate(project.source, seed)
     project.top = {"interval": f"{INTERVAL}m", "notify": [{"webhook": inbox.url, "remind": "0s"}]}
     floors = [{"window": "1h"} | floor for floor in MODELS[name]["floors"]]
-    project.configure(**MODELS[name] | {"floors": floors}, windows=["1h", "3h"], lookback="6h", segments=["shop"])
+    model = MODELS[name] | {"floors": floors, "estimates": False}  # A backtest makes those only once an hour.
+    project.configure(**model, windows=["1h", "3h"], lookback="6h", segments=["shop"])
     times = [ago(minutes=age) for age in range((HOURS - 2) * 60, -1, -INTERVAL)]
 
     with project.store() as store:

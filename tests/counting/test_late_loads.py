@@ -135,7 +135,7 @@ def test_a_table_that_is_emptied_is_empty_in_the_next_cycle(project):
 def test_a_reload_keeps_segment_alerts_and_a_value_that_stays_away_is_retired(project, inbox):
     project.top = {"notify": [{"webhook": inbox.url}]}
     floor = {"metric": "precision", "min": 0.8, "segment": "shop", "window": "7d", "critical": False}
-    warehouse(project, segments=["shop"], floors=[floor])
+    warehouse(project, segments=["shop"], floors=[floor], signals=False)
     load(project.source, 3000, 2000, 0, shop="b")
     (alert,) = project.cycle()["alerts"]
     project.source.execute("CREATE TABLE saved AS SELECT * FROM p", "DELETE FROM p")

@@ -129,8 +129,8 @@ def test_prometheus_scrapes_with_the_token(stack):
     found = wait_for(lambda: stack.prometheus.get("/api/v1/query", query=query)["data"]["result"])
     precision = {one["metric"]["window"]: float(one["value"][1]) for one in found}
     assert precision["1h"] < precision["24h"] < 0.75 < precision["7d"]
-    [group] = stack.prometheus.get("/api/v1/rules")["data"]["groups"]
-    assert not [rule for rule in group["rules"] if rule["health"] == "err"]
+    groups = stack.prometheus.get("/api/v1/rules")["data"]["groups"]
+    assert groups and not [rule for group in groups for rule in group["rules"] if rule["health"] == "err"]
 
 
 def test_the_health_check_passes(services, stack):

@@ -8,6 +8,7 @@ from string import Template
 import pytest
 import yaml
 
+from monitor.results.alerts import AlertName
 from tests.deploy.tools import DEPLOY, read_yaml
 from tests.support.network import Inbox
 from tests.support.processes import MONITOR, free_port, wait_for
@@ -17,7 +18,7 @@ from tests.support.servers import Prometheus
 BOARD = json.loads((DEPLOY / "grafana/dashboard.json").read_text())
 PANELS = [panel for panel in BOARD["panels"] if panel["type"] != "row"]
 VARIABLES = {variable["name"]: variable for variable in BOARD["templating"]["list"]}
-RULES = read_yaml(DEPLOY / "prometheus/rules.yml")["groups"][0]["rules"]
+RULES, STAND_INS = (group["rules"] for group in read_yaml(DEPLOY / "prometheus/rules.yml")["groups"])
 CHOSEN = {"model": "fraud", "window": "24h", "segment": "country", "metric": "flag_rate", "__rate_interval": "1m"}
 
 pytestmark = pytest.mark.xdist_group("queries")
@@ -80,7 +81,7 @@ def test_each_variable_offers_the_demos_values(prometheus):
             selector, label = re.fullmatch(r"label_values\((.+), (\w+)\)", fill(variable["query"])).groups()
             offered[name] = {series["metric"][label] for series in prometheus.query(selector)}
     assert offered == {
-        "model": {"fraud", "fraud_shadow", "ticket_router"},
+        "model": {"fraud", "fraud_shadow", "order_fraud", "ticket_router"},
         "window": {"1h", "24h", "7d"},
         "segment": {"country", "model_version"},
     }
@@ -115,3 +116,10 @@ def test_a_rule_reads_real_series_and_is_quiet_on_a_healthy_daemon(prometheus, r
     for selector in selectors:
         assert prometheus.query(selector), selector
     assert not prometheus.query(rule["expr"])
+
+
+def test_each_alert_of_the_daemon_has_a_rule_that_is_silent_beside_a_receiver(prometheus):
+    assert {rule["alert"] for rule in STAND_INS} == set(AlertName) - {AlertName.TEST}
+    assert not any(prometheus.query(rule["expr"]) for rule in STAND_INS)
+    raised = {rule["alert"] for rule in STAND_INS if prometheus.query(rule["expr"].partition("unless")[0])}
+    assert raised >= {"ClassifierBelowFloor", "ClassifierOutputShifted", "ClassifierAtRisk"}

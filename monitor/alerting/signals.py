@@ -1,0 +1,65 @@
+"""The alerts that signals raise. Each is on while any of its measures is in an episode."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+import numpy as np
+
+from monitor.alerting.lifecycle import Description, Finding
+from monitor.alerting.outlook import Outlook
+from monitor.alerting.signal_facts import summary
+from monitor.alerting.snapshot import Snapshot
+from monitor.results.alerts import AlertLabels, AlertName, Severity
+from monitor.results.status import Verdict
+from monitor.scoring.arrays import Array
+from monitor.signals.episodes import SHORTEST_ALERT
+from monitor.signals.memory import Episode
+from monitor.signals.series import STEP_MINUTES
+from monitor.signals.signal import Signal
+
+_NEW_NORMAL = "it has lasted so long that it is the new normal, or the threshold has changed"
+
+
+def signal_findings(snapshot: Snapshot, outlook: Outlook) -> Iterator[Finding]:
+    by_alert: dict[tuple[AlertName, str | None], list[Signal]] = {}
+    for signal in outlook.signals:
+        by_alert.setdefault((signal.alert, signal.source), []).append(signal)
+    steps = snapshot.times // (STEP_MINUTES * 60)
+    for (name, source), signals in by_alert.items():
+        warning, critical = verdicts(signals, steps, began=outlook.began, may_page=bool(snapshot.model.floors))
+        for severity, verdict in ((Severity.WARNING, warning), (Severity.CRITICAL, critical)):
+            describe = partial(_describe, signals, snapshot, outlook, verdict)
+            yield Finding(name, AlertLabels(source=source), verdict, describe, severity=severity, says_why_gone=True)
+
+
+def verdicts(signals: Sequence[Signal], steps: Array, *, began: int, may_page: bool) -> tuple[Array, Array]:
+    """For the warning, and for the critical alert. While that is on, the warning has nothing to add."""
+    is_ready, is_open, is_grave = (np.zeros(steps.shape, bool) for _ in range(3))
+    last_end, was_retired = np.zeros(steps.shape), np.zeros(steps.shape, bool)
+    for signal in signals:
+        if signal.ready_at is not None and not signal.obstacle:
+            is_ready |= steps >= signal.ready_at
+        for episode in signal.memory.episodes:
+            has_ended = steps >= (episode.ended or np.inf)
+            is_open |= (steps >= episode.fired) & ~has_ended
+            if may_page and episode.grave_at and _may_page(signal, episode, began=began):
+                is_grave |= (steps >= episode.grave_at) & ~has_ended
+            is_latest = has_ended & (last_end <= (episode.ended or 0))
+            last_end, was_retired = (
+                np.where(is_latest, episode.ended or 0, last_end),
+                np.where(is_latest, episode.retired, was_retired),
+            )
+    otherwise = np.select([was_retired, is_ready | (last_end > 0)], [Verdict.GONE, Verdict.MET], Verdict.NONE)
+    warning = np.select([is_grave, is_open], [Verdict.NONE, Verdict.BREACHED], otherwise)
+    return warning, np.select([is_grave, is_open], [Verdict.BREACHED, Verdict.NONE], otherwise)
+
+
+def _may_page(signal: Signal, episode: Episode, *, began: int) -> bool:
+    """A silence that began before the monitor did may be no more than rows that land late."""
+    if signal.alert is AlertName.TRAFFIC_DROPPED:
+        return episode.fired > began and episode.onset >= began - SHORTEST_ALERT
+    return signal.alert is AlertName.OUTPUT_SHIFTED
+
+
+def _describe(signals: Sequence[Signal], snapshot: Snapshot, outlook: Outlook, verdict: Array) -> Description:
+    return Description(_NEW_NORMAL if verdict == Verdict.GONE else summary(signals, snapshot, outlook.breakdown))

@@ -1,0 +1,1 @@
+"""What a window that ends now will read once its labels are in."""

@@ -1,0 +1,46 @@
+"""From the rows that are still to be labeled to a window's eventual counts."""
+
+import numpy as np
+
+from monitor.estimating.outstanding import Further
+from monitor.scoring.arrays import Array, ratio
+from monitor.scoring.counts import Confusion, Plane
+
+_SQUARES = {Plane.WEIGHTS: Plane.SQUARED_WEIGHTS, Plane.AMOUNTS: Plane.SQUARED_AMOUNTS}
+_IMAGINED_ERRORS = 30
+
+
+def eventual_counts(so_far: Confusion, settled: Confusion, further: Further, random: np.random.Generator) -> Confusion:
+    """[draw, slice, ...]. A further row is like the settled rows of its cell in weight and amount."""
+    layout = so_far.layout
+    right, wrong = (rows.reshape(len(rows), -1, layout.classes, 1) for rows in further)
+    rows = right * np.eye(layout.classes) + _by_true_class(wrong, so_far, settled, random)
+    settled_rows = settled.labeled(Plane.ROWS)
+
+    def typical(plane: Plane) -> Array:
+        sums = settled.labeled(plane)
+        of_any = ratio(sums.sum((-2, -1), keepdims=True), settled_rows.sum((-2, -1), keepdims=True), otherwise=0)
+        return np.where(settled_rows > 0, ratio(sums, settled_rows), of_any)
+
+    added = {plane: rows * typical(plane) for plane in layout.planes}
+    for plane in _SQUARES.keys() & added.keys():
+        mean = typical(plane)
+        scale = (ratio(typical(_SQUARES[plane]), mean, otherwise=0) - mean).clip(1e-9 * mean + 1e-300)
+        added[plane][1:] = random.gamma(rows * mean / scale, scale)[1:]
+    if layout.has_amounts and not layout.weighted:  # The unlabeled amount is known.
+        expected = ratio(added[Plane.AMOUNTS][0].sum(-1), rows[0].sum(-1)) * so_far.unlabeled(Plane.ROWS)
+        added[Plane.AMOUNTS] *= ratio(so_far.unlabeled(Plane.AMOUNTS), expected, otherwise=1)[..., None]
+    return so_far.with_labels(added)
+
+
+def _by_true_class(wrong: Array, so_far: Confusion, settled: Confusion, random: np.random.Generator) -> Array:
+    """[draw, slice, decision, label]: wrong rows divide like the window's so far, and like the settled ones."""
+    is_error = 1 - np.eye(so_far.layout.classes)
+    if so_far.layout.classes == 2:
+        return np.asarray(wrong * is_error)
+    usual = (settled.labeled(Plane.ROWS) + 1 / len(is_error)) * is_error
+    errors = so_far.labeled(Plane.ROWS) * is_error + _IMAGINED_ERRORS * usual / usual.sum(-1, keepdims=True)
+    shares = random.gamma(errors, size=(len(wrong), *errors.shape))
+    drawn = random.multinomial(wrong[..., 0].astype(int), shares / shares.sum(-1, keepdims=True)).astype(float)
+    drawn[0] = wrong[0] * errors / errors.sum(-1, keepdims=True)
+    return np.asarray(drawn)

@@ -1,0 +1,44 @@
+"""The signals and estimates of past cycles, for a backtest."""
+
+import math
+from datetime import UTC, datetime
+from functools import lru_cache
+
+from monitor.alerting.outlook import Outlook, Risks
+from monitor.alerting.risk import assess
+from monitor.counting.past import PastCounts
+from monitor.errors import SourceError
+from monitor.estimating.window import EstimatedWindow
+from monitor.present.estimates import Estimates
+from monitor.present.watcher import Watched, Watcher
+from monitor.signals.follower import Habits
+from monitor.signals.series import STEP_MINUTES
+from monitor.signals.stalls import stalls_of
+from monitor.source.reader import Reader
+from monitor.times import MINUTE, minute_of
+
+_HOURS_AT_ONCE = 26  # A batch of cycles is up to a day long.
+
+
+class PastPresent:
+    """Rows are taken to have landed at their time, since nothing records when they did."""
+
+    def __init__(self, reader: Reader, past: PastCounts, *, first: datetime, last: datetime) -> None:
+        self._model, self._past = reader.model, past
+        watcher = Watcher(reader, {}, Watched(), Habits(began=minute_of(first) // STEP_MINUTES))
+        signals = watcher.look(past.known_at(last, in_full=True), past.slices, last, first=first)
+        if error := next(watcher.attempts.errors(), None):
+            raise SourceError(error)
+        self._estimates, self._stalls_for_estimates = Estimates(reader, watcher.scores), stalls_of(signals)
+        self.stalls = stalls_of(signals, patience=math.ceil(self._model.lag / MINUTE))
+        self.outlook = Outlook(
+            signals=signals, began=watcher.follower.habits.began, risks=lru_cache(_HOURS_AT_ONCE)(self._risks)
+        )
+
+    def windows(self, now: datetime) -> dict[str, EstimatedWindow]:
+        """From what was known then. It is cheapest to ask in the order of time."""
+        counts, facts = self._past.known_at(now), self._past.label_facts
+        return self._estimates.windows(counts, now, stalls=self._stalls_for_estimates, facts=facts)
+
+    def _risks(self, seconds: float) -> Risks:
+        return assess(self._model, self.windows(datetime.fromtimestamp(seconds, UTC)))

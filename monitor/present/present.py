@@ -1,0 +1,119 @@
+"""The daemon's signals and estimates for one model. They move on once in each step of five minutes."""
+
+import math
+from datetime import datetime
+from functools import partial
+from typing import TypeVar
+
+import numpy as np
+from msgspec import msgpack
+from msgspec.structs import replace
+
+from monitor.alerting.outlook import Outlook, Risks
+from monitor.alerting.risk import assess
+from monitor.alerting.signal_facts import status_of
+from monitor.counting.model_counts import ModelCounts
+from monitor.estimating.scorecard import window_estimate
+from monitor.present.estimates import Estimates, Learned
+from monitor.present.tally import Stored
+from monitor.present.traffic import decision_of_cell
+from monitor.present.watcher import Watched, Watcher
+from monitor.results.outlook import Quantity, SignalStatus, WindowEstimate
+from monitor.results.status import Evaluation
+from monitor.results.windows import Notice, NoticeKind
+from monitor.scoring.arrays import Array
+from monitor.scoring.counts import Plane
+from monitor.scoring.lookback import Stall
+from monitor.signals.follower import Habits
+from monitor.signals.series import STEP_MINUTES
+from monitor.signals.signal import Signal
+from monitor.signals.stalls import stalls_of
+from monitor.source.reader import Reader
+from monitor.times import MINUTE, Span, minute_of
+
+T = TypeVar("T")
+
+_HABITS, _WATCHED, _LEARNED = (("habits", 0), ("watched", 0), ("learned", 0))
+
+
+class Present:
+    def __init__(self, reader: Reader, stored: Stored, *, is_valid: bool) -> None:
+        """Unless `stored` is valid for the model as it is now, only the habits are kept."""
+        self._model = reader.model
+        self._unsaved = {} if is_valid else {key: b"" for key in stored if key != _HABITS}
+        stored = {key: content for key, content in stored.items() if key not in self._unsaved}
+        habits = _decoded(stored, _HABITS, Habits) or Habits()
+        self._watcher = Watcher(reader, stored, _decoded(stored, _WATCHED, Watched) or Watched(), habits)
+        self._estimator = Estimates(reader, self._watcher.scores, _decoded(stored, _LEARNED, Learned))
+        self._moment: tuple[int, ...] = ()
+        self._signals: list[Signal] = []
+        self._risks: Risks = {}
+        self.stalls: list[Stall] = []
+        self._statuses: tuple[SignalStatus, ...] = ()
+        self.estimates: dict[str, WindowEstimate] = {}
+        self.notices: tuple[Notice, ...] = ()
+
+    @classmethod
+    def at(cls, counts: ModelCounts, now: datetime) -> "Present":
+        """For a one-off question."""
+        present = cls(counts.reader, {}, is_valid=True)
+        present.update(counts, now)
+        return present
+
+    def update(self, counts: ModelCounts, now: datetime) -> None:
+        model, watcher = self._model, self._watcher
+        moment = (minute_of(now) // STEP_MINUTES, len(counts.slices), counts.slice_changes)
+        if moment == self._moment or not model.watches_the_present:
+            return
+        rows, learned = counts.by_prediction_time, self._estimator.learned
+        self._signals = watcher.look(rows, counts.slices, now, first=now, slice_changes=counts.slice_changes)
+        self._statuses = tuple(map(status_of, self._signals))
+        self.stalls = stalls_of(self._signals, patience=math.ceil(model.lag / MINUTE))
+        self.estimates, self._risks, error = {}, {}, watcher.scores_error
+        if model.estimates and not error:
+            error = watcher.attempts.error_of("the settled rows", partial(self._estimate, counts, now), step=moment[0])
+        self.notices = (
+            (Notice(NoticeKind.NO_OUTLOOK, f"There are no estimates. {error}"),) if model.estimates and error else ()
+        )
+        self._moment = moment
+        self._unsaved |= {_HABITS: msgpack.encode(watcher.follower.habits), _WATCHED: msgpack.encode(watcher.watched)}
+        if self._estimator.learned is not learned:
+            self._unsaved[_LEARNED] = msgpack.encode(self._estimator.learned)
+        for tally in watcher.tallies:
+            self._unsaved |= tally.take_unsaved()
+
+    def added_to(self, evaluation: Evaluation) -> Evaluation:
+        notices = (*evaluation.notices, *self.notices)
+        return replace(evaluation, signals=self._statuses, estimates=self.estimates, notices=notices)
+
+    def distrust(self) -> None:
+        self._moment = ()
+
+    def take_unsaved(self) -> Stored:
+        unsaved, self._unsaved = self._unsaved, {}
+        return unsaved
+
+    def outlook(self, counts: ModelCounts) -> Outlook:
+        began, breakdown = self._watcher.follower.habits.began, partial(self._breakdown, counts)
+        return Outlook(signals=self._signals, began=began, risks=lambda seconds: self._risks, breakdown=breakdown)
+
+    def _estimate(self, counts: ModelCounts, now: datetime) -> None:
+        model, stalls = self._model, stalls_of(self._signals)
+        windows = self._estimator.windows(counts.by_prediction_time, now, stalls=stalls, facts=counts.label_facts)
+        self._risks = assess(model, windows)
+        self.estimates = {
+            name: window_estimate(window, model.scoring, segments=counts.slices.names(), classes=list(model.classes))
+            for name, window in windows.items()
+        }
+
+    def _breakdown(self, counts: ModelCounts, quantity: Quantity, span: Span) -> Array:
+        if quantity is Quantity.SCORES:
+            return self._watcher.scores.coarse_rows(span, slices=len(counts.slices))
+        layout = self._model.layout
+        cells = counts.by_prediction_time.confusion(span).cells(Plane.ROWS)
+        *decisions, invalid = (cells @ np.eye(layout.classes + 1)[decision_of_cell(layout)]).T
+        return np.transpose([sum(decisions), invalid] if quantity is Quantity.INVALID_RATE else decisions)
+
+
+def _decoded(stored: Stored, key: tuple[str, int], kind: type[T]) -> T | None:
+    return msgpack.decode(stored[key], type=kind) if key in stored else None
