@@ -17,19 +17,31 @@ from monitor.signals.memory import Episode
 from monitor.signals.series import STEP_MINUTES
 from monitor.signals.signal import Signal
 
-_NEW_NORMAL = "it has lasted so long that it is the new normal, or the threshold has changed"
+_NEW_NORMAL = "it has lasted so long that it is the new normal, or the config has changed"
 
 
 def signal_findings(snapshot: Snapshot, outlook: Outlook) -> Iterator[Finding]:
     by_alert: dict[tuple[AlertName, str | None], list[Signal]] = {}
     for signal in outlook.signals:
         by_alert.setdefault((signal.alert, signal.source), []).append(signal)
-    steps = snapshot.times // (STEP_MINUTES * 60)
+    steps = _steps(snapshot.times)
     for (name, source), signals in by_alert.items():
         warning, critical = verdicts(signals, steps, began=outlook.began, may_page=bool(snapshot.model.floors))
         for severity, verdict in ((Severity.WARNING, warning), (Severity.CRITICAL, critical)):
             describe = partial(_describe, signals, snapshot, outlook, verdict)
             yield Finding(name, AlertLabels(source=source), verdict, describe, severity=severity, says_why_gone=True)
+
+
+def _steps(seconds: Array) -> Array:
+    return np.asarray(seconds // (STEP_MINUTES * 60))
+
+
+def is_unusual(signals: Sequence[Signal], alert: AlertName, seconds: Array) -> Array:
+    """Whether any signal of that alert is in an episode at these times."""
+    steps, is_open = _steps(seconds), np.zeros(seconds.shape, bool)
+    for episode in (episode for signal in signals if signal.alert is alert for episode in signal.memory.episodes):
+        is_open |= (episode.fired <= steps) & (steps < (episode.ended or np.inf))
+    return is_open
 
 
 def verdicts(signals: Sequence[Signal], steps: Array, *, began: int, may_page: bool) -> tuple[Array, Array]:
@@ -49,9 +61,18 @@ def verdicts(signals: Sequence[Signal], steps: Array, *, began: int, may_page: b
                 np.where(is_latest, episode.ended or 0, last_end),
                 np.where(is_latest, episode.retired, was_retired),
             )
-    otherwise = np.select([was_retired, is_ready | (last_end > 0)], [Verdict.GONE, Verdict.MET], Verdict.NONE)
+    is_met = (is_ready | (last_end > 0)) & ~was_retired
+    otherwise = np.select(
+        [is_met, was_retired | _starts_afresh(signals[0], steps)], [Verdict.MET, Verdict.GONE], Verdict.NONE
+    )
     warning = np.select([is_grave, is_open], [Verdict.NONE, Verdict.BREACHED], otherwise)
     return warning, np.select([is_grave, is_open], [Verdict.BREACHED, Verdict.NONE], otherwise)
+
+
+def _starts_afresh(widest: Signal, steps: Array) -> Array:
+    """Without a past, an alert can only be from another config. It stays while there are no predictions."""
+    has_rows = widest.measure.series.total(0, steps.astype(int) + 1) > 0
+    return np.asarray((has_rows | (widest.alert is not AlertName.TRAFFIC_DROPPED)) & (not widest.obstacle))
 
 
 def _may_page(signal: Signal, episode: Episode, *, began: int) -> bool:

@@ -92,11 +92,13 @@ def _introduce(daemon: "Daemon", path: Path) -> None:
 
     while not daemon.is_ready():
         time.sleep(0.1)
-    status = read_reports(daemon.store, ["fraud"], datetime.now(UTC))["fraud"].status
-    say()
-    heading("fraud (simulated)")
-    views.show_windows(status.evaluation.windows if status.evaluation else {})
-    views.show_alerts(status.alerts)
+    for name, report in read_reports(daemon.store, ["fraud", "order_fraud"], datetime.now(UTC)).items():
+        say()
+        heading(f"{name} (simulated)")
+        if evaluation := report.status.evaluation:
+            views.show_windows(evaluation.windows)
+            views.show_estimates(evaluation.estimates)
+        views.show_alerts(report.status.alerts)
     for name, route in (("Page", "/"), ("Gauges", "/metrics"), ("Status", "/api/status")):
         say(f"{name:<8}{daemon.server.url}{route}")
     say(f"Try     monitor tune fraud -c {path}")

@@ -59,7 +59,7 @@ def _show_notices(named_texts: Iterable[tuple[str, str]]) -> None:
         say()
 
 
-def _show_estimates(windows: Mapping[str, WindowEstimate]) -> None:
+def show_estimates(windows: Mapping[str, WindowEstimate]) -> None:
     estimates = {name: window.whole_model for name, window in windows.items() if window.whole_model.label_coverage != 1}
     if defined := {name: estimate for name, estimate in estimates.items() if estimate.intervals}:
         metrics = next(iter(defined.values())).lead_metrics
@@ -103,7 +103,7 @@ def show_status(reports: Mapping[str, ModelReport]) -> None:
         say()
         if evaluation := status.evaluation:
             show_windows(evaluation.windows)
-            _show_estimates(evaluation.estimates)
+            show_estimates(evaluation.estimates)
             _show_signals(evaluation.signals)
             _show_breakdowns(evaluation.main_window, evaluation.windows[evaluation.main_window])
         show_alerts(status.alerts)

@@ -17,6 +17,7 @@ OFFSETS = 0.25 * np.sinh(np.linspace(-3.9, 3.9, 71))
 
 SPACING = np.gradient(OFFSETS)
 
+_LEAST = 1e-10  # Keeps every chance clear of underflow, in four bytes too.
 _SIZES = (0.03, 0.07, 0.15, 0.3, 0.6, 1.2)
 _MEMORIES = (0.3, 0.75, 0.95)  # The correlation after a day.
 _JUMPS_A_DAY = 0.002
@@ -30,7 +31,7 @@ _UNTIED_PART = 0.7  # How far tied sides still differ, as a share of the size.
 def _around(means: Array | float, size: float) -> Array:
     """[mean, offset]"""
     width = np.hypot(size, SPACING / 4)
-    weights = np.exp(-0.5 * ((OFFSETS - np.reshape(means, (-1, 1))) / width) ** 2) * SPACING / width + 1e-30
+    weights = np.exp(-0.5 * ((OFFSETS - np.reshape(means, (-1, 1))) / width) ** 2) * SPACING / width + _LEAST
     return np.asarray(weights / weights.sum(-1, keepdims=True))
 
 
@@ -44,13 +45,13 @@ def _transitions(days: float) -> Array:
         anew = np.where(is_fault[:, None], _around(0, size), 0) + _around(0, _JUMP_SIZE)
         chance = (np.where(is_fault, _FAULTS_END_A_DAY, _JUMPS_A_DAY)[:, None] * days).clip(max=0.5)
         matrices.append((1 - chance) * wandering + chance * anew / anew.sum(-1, keepdims=True))
-    return np.array(matrices)
+    return np.array(matrices, np.float32)
 
 
 @cache
 def _at_rest() -> Array:
     """[process, 1, offset]"""
-    return np.array([_around(0, size) for size, _ in product(_SIZES, _MEMORIES)])
+    return np.array([_around(0, size) for size, _ in product(_SIZES, _MEMORIES)], np.float32)
 
 
 @cache
@@ -59,12 +60,13 @@ def _ties() -> Array:
     sizes = [size for size, _ in product(_SIZES, _MEMORIES)]
     tied = np.array([[_around(worse - OFFSETS, _UNTIED_PART * size).T for size in sizes] for worse in _BOTH_WORSE])
     anywhere = np.mean([_around(0, size).T for size in (*_SIZES, _JUMP_SIZE)], axis=0)
-    return np.array([*tied, np.broadcast_to(anywhere, tied.shape[1:])])
+    return np.array([*tied, np.broadcast_to(anywhere, tied.shape[1:])], np.float32)
 
 
 def _with_new_regimes(weights: Array, days: float) -> Array:
+    """But for a constant factor."""
     chance = min(_NEW_REGIMES_A_DAY * days, 0.5)
-    return np.asarray((1 - chance) * weights + chance * weights.mean((0, 1)))
+    return np.asarray(weights + (chance / (1 - chance) * weights.mean((0, 1)) + _LEAST**2))
 
 
 def _normalized(weights: Array) -> Array:
@@ -77,7 +79,7 @@ def posterior(log_likelihood: Array, days: Array, *, newest: int, in_pairs: bool
 
     `days` are the periods' lengths. With `in_pairs`, each two series are the sides of one slice.
     """
-    own = np.exp(log_likelihood - log_likelihood.max(-1, keepdims=True)) + 1e-12
+    own = np.exp(log_likelihood - log_likelihood.max(-1, keepdims=True)).astype(np.float32) + _LEAST
 
     def likelihood(period: int) -> Array:
         if not in_pairs:
@@ -95,4 +97,4 @@ def posterior(log_likelihood: Array, days: Array, *, newest: int, in_pairs: bool
         smoothed.append(_normalized(belief * later).sum((0, 1)))
         earlier = (later * likelihood(period)) @ _transitions(length).swapaxes(1, 2)
         later = _normalized(_with_new_regimes(earlier, length))
-    return np.stack(smoothed, axis=1)
+    return np.stack(smoothed, axis=1).astype(float)

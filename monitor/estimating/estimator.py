@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from monitor.estimating.pace import Pace
 from monitor.scoring.arrays import Array, ratio
 from monitor.scoring.counts import Confusion, Plane, rule_slices
 from monitor.scoring.lookback import Counted, ScoringOptions
-from monitor.times import MINUTE, Span, merge_spans
+from monitor.times import MINUTE, Span, clip_spans, merge_spans, minutes_in
 
 FEWEST_SETTLED_ROWS, FEWEST_SETTLED_POSITIVES = 200, 20
 
@@ -31,7 +31,7 @@ class Eventual:
     draws: Confusion
     """[draw, estimated slice, ...]. The first is the likeliest."""
     is_blind: bool
-    """The labels that have come for some of its rows say nothing of the rest."""
+    """The labels that have come for a tenth or more of it say nothing of the rest."""
     unfamiliar_share: Array
     """[estimated slice]: of the rows, on the side that has the most, those with scores that no settled row had."""
 
@@ -101,18 +101,29 @@ class Estimator:
 
     def eventual(self, window: str) -> Eventual:
         """There must be `slices`. The same counts give the same draws."""
-        now, layout = self._blocks.now, self.options.layout
-        random, minutes = np.random.default_rng(0), self._unsettled_minutes(self.windows[window])
-        draws = int(np.clip(_DRAWN_CELLS // (len(self.slices) * layout.size), _FEWEST_DRAWS, _DRAWS))
-        parts = [one.further(minutes, random, draws=draws) for one in self._outstanding]
-        further = Further(*(np.hstack(rows) for rows in zip(*parts, strict=True)))
+        now, minutes = self._blocks.now, self._unsettled_minutes(self.windows[window])
+        further, random = self._further_within(minutes), np.random.default_rng(1)
         so_far = self.counts.confusion((now - self.windows[window], now)).of_slice(self.slices)
         unfamiliar = np.concatenate([one.unfamiliar_share(minutes) for one in self._outstanding])
         return Eventual(
             draws=eventual_counts(so_far, self.settled.of_slice(self.slices), further, random),
-            is_blind=bool((self._is_stalled & ~self._blocks.older_than(minutes)).any()),
+            is_blind=minutes_in(clip_spans(list(self.stalled), now - minutes, now)) >= self.windows[window] / 10,
             unfamiliar_share=unfamiliar.reshape(len(self.slices), -1).max(-1),
         )
+
+    @cached_property
+    def _further_within(self) -> Callable[[int], Further]:
+        """Where labels are prompt, all windows wait for the same rows."""
+        draws = int(np.clip(_DRAWN_CELLS // (len(self.slices) * self.options.layout.size), _FEWEST_DRAWS, _DRAWS))
+        outstanding = self._outstanding
+
+        @cache
+        def further(minutes: int) -> Further:
+            random = np.random.default_rng(0)
+            parts = [one.further(minutes, random, draws=draws) for one in outstanding]
+            return Further(*(np.hstack(rows) for rows in zip(*parts, strict=True)))
+
+        return further
 
     def _unsettled_minutes(self, window_minutes: int) -> int:
         """The part of a window that may still get labels."""

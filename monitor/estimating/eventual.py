@@ -23,14 +23,29 @@ def eventual_counts(so_far: Confusion, settled: Confusion, further: Further, ran
         return np.where(settled_rows > 0, ratio(sums, settled_rows), of_any)
 
     added = {plane: rows * typical(plane) for plane in layout.planes}
-    for plane in _SQUARES.keys() & added.keys():
+    for plane in filter(added.__contains__, _SQUARES):
         mean = typical(plane)
         scale = (ratio(typical(_SQUARES[plane]), mean, otherwise=0) - mean).clip(1e-9 * mean + 1e-300)
         added[plane][1:] = random.gamma(rows * mean / scale, scale)[1:]
-    if layout.has_amounts and not layout.weighted:  # The unlabeled amount is known.
-        expected = ratio(added[Plane.AMOUNTS][0].sum(-1), rows[0].sum(-1)) * so_far.unlabeled(Plane.ROWS)
-        added[Plane.AMOUNTS] *= ratio(so_far.unlabeled(Plane.AMOUNTS), expected, otherwise=1)[..., None]
+        factor = _known_over_expected(plane, so_far, settled, further_rows=rows[0], further=added[plane][0])[..., None]
+        added[plane] *= factor
+        added[_SQUARES[plane]] *= factor**2
     return so_far.with_labels(added)
+
+
+def _known_over_expected(
+    plane: Plane, so_far: Confusion, settled: Confusion, *, further_rows: Array, further: Array
+) -> Array:
+    """[slice, decision]: unlabeled rows may already have their weights or amounts, and those may not be as ever."""
+    to_be_labeled, known = further_rows.sum(-1), so_far.unlabeled(plane)
+    never_labeled = settled.unlabeled(Plane.ROWS)
+    of_one = np.where(
+        never_labeled > 0,
+        ratio(settled.unlabeled(plane), never_labeled),
+        ratio(further.sum(-1), to_be_labeled, otherwise=0),
+    )
+    expected = further.sum(-1) + (so_far.unlabeled(Plane.ROWS) - to_be_labeled) * of_one
+    return np.where(known > 1e-6 * expected, ratio(known, expected, otherwise=1), 1)
 
 
 def _by_true_class(wrong: Array, so_far: Confusion, settled: Confusion, random: np.random.Generator) -> Array:

@@ -150,7 +150,7 @@ class EstimatedWindow:
                 yield Notice(NoticeKind.FEW_SETTLED_ROWS, self._too_few())
             return
         if self._eventual.is_blind:
-            text = "Labels have stalled, so this rests on the scores alone for the rows that lack theirs."
+            text = "Labels have stalled or land late, so this rests on the scores alone for the rows that lack theirs."
             yield Notice(NoticeKind.STALLED_LABELS, text)
         if (share := self._of_every_slice(self._eventual.unfamiliar_share)[index]) > _MUCH_IS_UNFAMILIAR:
             text = f"{share:.0%} of one decision's rows have scores that no settled row had, so the interval is wider."

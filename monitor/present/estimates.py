@@ -16,13 +16,15 @@ from monitor.estimating.pace import Pace
 from monitor.estimating.window import EstimatedWindow
 from monitor.present.learning import learn, nothing_learned
 from monitor.present.scores import ScoreHistory
-from monitor.present.watcher import watched_since
 from monitor.scoring.counts import Plane
-from monitor.scoring.lookback import Counted, LabelFacts, Stall, last
+from monitor.scoring.lookback import Counted, LabelFacts, last
 from monitor.scoring.window import WindowScores
+from monitor.signals.signal import Signal
+from monitor.signals.stalls import lacking_labels
 from monitor.source.reader import Reader
 from monitor.times import DAY_MINUTES, HOUR_MINUTES, MINUTE, Span, clip_spans, minute_of
 
+_DEEPEST = 800 * DAY_MINUTES
 _LESSONS_PER_DEPTH = 8
 _LONGEST_USE = 4 * DAY_MINUTES
 _MOST_CHANGE_IN_LABELS = 1.5
@@ -44,12 +46,11 @@ class Estimates:
         self._pace: Pace | None = None
 
     def windows(
-        self, counts: Counted, now: datetime, *, stalls: Sequence[Stall], facts: LabelFacts
+        self, counts: Counted, now: datetime, *, signals: Sequence[Signal], facts: LabelFacts
     ) -> dict[str, EstimatedWindow]:
         model, minute = self._model, minute_of(now)
-        start = min(max(watched_since(model, now), counts.first_minute or minute), minute - 1)
-        believed = [stall.predicted for stall in stalls if stall.known[0] <= minute < stall.known[1]]
-        stalled = clip_spans(believed, start, minute)
+        start = min(max(minute - _DEEPEST, counts.first_minute or minute), minute - 1)
+        stalled = clip_spans(lacking_labels(signals, minute), start, minute)
         lesson = self._current_lesson(counts, (start, minute), now, stalled=stalled)
         if lesson.delays and not self._pace:
             self._pace = Pace(lesson.delays, sides=len(lesson.labeled))

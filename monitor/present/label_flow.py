@@ -20,6 +20,8 @@ from monitor.times import MINUTE, minute_of
 
 SIDES = UNFLAGGED_SIDE, FLAGGED_SIDE = range(2)
 
+_DEEP_LOOKS_COST = 10  # They seldom find anything, so they get a tenth of the rows that other reads may.
+
 
 class FlowProgress(Struct, frozen=True):
     looked_at: int | None = None
@@ -51,7 +53,7 @@ class LabelFlow:
             prompt = min(self.progress.looked_at, step) - model.overlap // MINUTE // STEP_MINUTES - 1
             start = min(before.silent_since(before.end), prompt, also_since)
             deep = min(start, step - DAY, *self._frontiers(before))
-            rows = float(before.total(deep, before.end))
+            rows = float(before.total(deep, before.end)) * _DEEP_LOOKS_COST
             if is_due(self.progress.looked_deep_at, now, period=model.audit, rows=rows, interval=model.interval):
                 start = deep
             else:

@@ -43,7 +43,7 @@ def learn(
         delays = _delays(reader, sample_before(end - lag), now)
         predicted = delays["hour"] * HOUR_MINUTES
         slowest = settling_time(delays[predicted <= start + (depth - lag) // 3])
-        settled_after = max(lag, slowest) if _WATCHED_LONGER * slowest <= depth else lag or depth
+        settled_after = max(lag, slowest) if slowest <= lag or _WATCHED_LONGER * slowest <= depth else depth
         packed = by_hour_of_the_week(delays[predicted < end - settled_after]).tobytes()
 
     labeled = np.array(nothing_learned(model, bins, settled_after=settled_after).labeled)

@@ -26,10 +26,11 @@ class PastPresent:
     def __init__(self, reader: Reader, past: PastCounts, *, first: datetime, last: datetime) -> None:
         self._model, self._past = reader.model, past
         watcher = Watcher(reader, {}, Watched(), Habits(began=minute_of(first) // STEP_MINUTES))
-        signals = watcher.look(past.known_at(last, in_full=True), past.slices, last, first=first)
+        self._signals = watcher.look(past.known_at(last, in_full=True), past.slices, last, first=first)
         if error := next(watcher.attempts.errors(), None):
             raise SourceError(error)
-        self._estimates, self._stalls_for_estimates = Estimates(reader, watcher.scores), stalls_of(signals)
+        self._estimates = Estimates(reader, watcher.scores)
+        signals = [signal for signal in self._signals if signal.alert in self._model.signals]
         self.stalls = stalls_of(signals, patience=math.ceil(self._model.lag / MINUTE))
         self.outlook = Outlook(
             signals=signals, began=watcher.follower.habits.began, risks=lru_cache(_HOURS_AT_ONCE)(self._risks)
@@ -38,7 +39,9 @@ class PastPresent:
     def windows(self, now: datetime) -> dict[str, EstimatedWindow]:
         """From what was known then. It is cheapest to ask in the order of time."""
         counts, facts = self._past.known_at(now), self._past.label_facts
-        return self._estimates.windows(counts, now, stalls=self._stalls_for_estimates, facts=facts)
+        return self._estimates.windows(counts, now, signals=self._signals, facts=facts)
 
     def _risks(self, seconds: float) -> Risks:
+        if not self._past.has_label_times:  # Every label counts as known at once, which leaves nothing to estimate.
+            return {}
         return assess(self._model, self.windows(datetime.fromtimestamp(seconds, UTC)))

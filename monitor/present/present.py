@@ -66,12 +66,15 @@ class Present:
         if moment == self._moment or not model.watches_the_present:
             return
         rows, learned = counts.by_prediction_time, self._estimator.learned
-        self._signals = watcher.look(rows, counts.slices, now, first=now, slice_changes=counts.slice_changes)
+        signals = watcher.look(rows, counts.slices, now, first=now, slice_changes=counts.slice_changes)
+        self._signals = [signal for signal in signals if signal.alert in model.signals]
         self._statuses = tuple(map(status_of, self._signals))
         self.stalls = stalls_of(self._signals, patience=math.ceil(model.lag / MINUTE))
         self.estimates, self._risks, error = {}, {}, watcher.scores_error
         if model.estimates and not error:
-            error = watcher.attempts.error_of("the settled rows", partial(self._estimate, counts, now), step=moment[0])
+            error = watcher.attempts.error_of(
+                "the settled rows", partial(self._estimate, counts, signals, now), step=moment[0]
+            )
         self.notices = (
             (Notice(NoticeKind.NO_OUTLOOK, f"There are no estimates. {error}"),) if model.estimates and error else ()
         )
@@ -97,9 +100,9 @@ class Present:
         began, breakdown = self._watcher.follower.habits.began, partial(self._breakdown, counts)
         return Outlook(signals=self._signals, began=began, risks=lambda seconds: self._risks, breakdown=breakdown)
 
-    def _estimate(self, counts: ModelCounts, now: datetime) -> None:
-        model, stalls = self._model, stalls_of(self._signals)
-        windows = self._estimator.windows(counts.by_prediction_time, now, stalls=stalls, facts=counts.label_facts)
+    def _estimate(self, counts: ModelCounts, signals: list[Signal], now: datetime) -> None:
+        model = self._model
+        windows = self._estimator.windows(counts.by_prediction_time, now, signals=signals, facts=counts.label_facts)
         self._risks = assess(model, windows)
         self.estimates = {
             name: window_estimate(window, model.scoring, segments=counts.slices.names(), classes=list(model.classes))

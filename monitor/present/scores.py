@@ -26,7 +26,7 @@ _RECENT_ROWS_AN_HOUR = 15_000
 _HOURS_PER_STATEMENT = 2000
 _OF_ALL = (0.25, 0.5, 0.75, 0.9, 0.975)
 _OF_A_SIDE = (0.06, 0.125, 0.25, 0.375, 0.5, 0.625, 0.75, 0.82, 0.94, 0.99)
-_LASTS = 14 * DAY_MINUTES
+BINS_LAST = 14 * DAY_MINUTES
 _GROWTH = 4
 
 
@@ -43,7 +43,7 @@ class ScoreBins(Struct, frozen=True):
         return len(self.edges) + 1
 
     def is_outdated(self, minute: int, *, rows: float) -> bool:
-        return rows > _GROWTH * self.rows or (rows > 0 and not self.chosen_at <= minute < self.chosen_at + _LASTS)
+        return rows > _GROWTH * self.rows or (rows > 0 and not self.chosen_at <= minute < self.chosen_at + BINS_LAST)
 
     @property
     def coarse_bins(self) -> Array:

@@ -13,7 +13,7 @@ from monitor.config.model import Model
 from monitor.counting.slices import SliceIndex
 from monitor.present.attempts import Attempts
 from monitor.present.label_flow import FlowProgress, LabelFlow
-from monitor.present.scores import ScoreBins, ScoreHistory, choose_bins
+from monitor.present.scores import BINS_LAST, ScoreBins, ScoreHistory, choose_bins
 from monitor.present.tally import Stored, Tally, raise_to
 from monitor.present.traffic import recounted
 from monitor.results.alerts import AlertName
@@ -45,8 +45,8 @@ class Watched(Struct, frozen=True, kw_only=True):
     memories: dict[str, Memory] = {}
 
 
-def watched_since(model: Model, now: datetime) -> int:
-    """The first minute that signals and estimates look at. It starts a day."""
+def _watched_since(model: Model, now: datetime) -> int:
+    """The first minute of the tallies. It starts a day."""
     longest = max(math.ceil(model.lag / MINUTE), *model.window_minutes.values())
     return (minute_of(now) - longest - _USUAL_MINUTES) // DAY_MINUTES * DAY_MINUTES
 
@@ -82,7 +82,7 @@ class Watcher:
         self, counts: Counted, slices: SliceIndex, now: datetime, *, first: datetime, slice_changes: int = 0
     ) -> list[Signal]:
         """Reads what is new, and judges each step up to now. `first` is the earliest cycle that will ask about them."""
-        step, since = minute_of(now) // STEP_MINUTES, watched_since(self._model, first)
+        step, since = minute_of(now) // STEP_MINUTES, _watched_since(self._model, first)
         span = (since, (step + 1) * STEP_MINUTES)
         if self._looked_at is not None and step < self._looked_at:  # The clock went back.
             self.follower.rewind(step)
@@ -115,7 +115,11 @@ class Watcher:
         if not is_wanted or rows < _FEWEST_ROWS or decisive_score(self._reader.schema) is None:
             return
         since, minute = traffic.start * STEP_MINUTES, minute_of(now)
-        if self.scores.bins.is_outdated(minute, rows=rows):
+        # New bins would lose the weeks that the counts no longer have.
+        can_read_again = (counts.first_minute or minute) <= max(
+            minute - BINS_LAST, (traffic.first or 0) * STEP_MINUTES + DAY_MINUTES
+        )
+        if self.scores.bins.is_outdated(minute, rows=rows) and (can_read_again or not self.scores.bins.edges):
             has_a_past = traffic.total(traffic.start, first // STEP_MINUTES) >= _FEWEST_ROWS
             bins = choose_bins(self._reader, counts, (since, first if has_a_past else minute), now, rows=rows)
             self.scores.start_again(bins)
@@ -130,10 +134,11 @@ class Watcher:
         """By source: its labels, and what kept them from being read."""
         labels: dict[str, Labels] = {}
         obstacles: dict[str | None, str | None] = {}
-        if AlertName.LABELS_STALLED not in self._model.signals:
+        if not (self._model.estimates or AlertName.LABELS_STALLED in self._model.signals):
             return labels, obstacles
         schema, step = self._reader.schema, traffic.end - 1
         has_a_past = traffic.first is not None and step - traffic.first >= WEEK
+        is_of_use = has_a_past or (self._model.estimates and traffic.totals.sum() >= _FEWEST_ROWS)
 
         def read(flow: LabelFlow, stream: Stream, name: str) -> None:
             before, looked_at = flow.labels(traffic), flow.progress.looked_at
@@ -144,7 +149,7 @@ class Watcher:
         for source, flow in zip(schema.sources, self._flows, strict=True):
             if not source.labeled_at:
                 obstacles[source.name] = _NO_LABEL_TIMES
-            elif has_a_past or flow.progress.looked_at:
+            elif is_of_use or flow.progress.looked_at:
                 reading = partial(read, flow, Stream(schema, source, now, by_label=False), source.name)
                 obstacles[source.name] = self.attempts.error_of(f"the labels of {source.name}", reading, step=step)
             labels[source.name] = Labels(flow.labels(traffic), flow.waited(traffic))
@@ -163,7 +168,7 @@ class Watcher:
         scores = self.scores.series(span) if self.scores.bins.edges else None
         restarts = sorted({minute_of(entry.from_) // STEP_MINUTES + 1 for entry in model.threshold if entry.from_})
         for signal in signals_of(traffic, scores, labels, multiclass=bool(model.classes), restarts=restarts):
-            if signal.alert in model.signals:
+            if signal.alert in model.signals or signal.source:  # Estimates need the labels' in any case.
                 obstacle = self.scores_error if signal.quantity is Quantity.SCORES else obstacles.get(signal.source)
                 yield self.follower.follow(replace(signal, obstacle=obstacle), now=step)
 

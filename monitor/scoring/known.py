@@ -28,8 +28,9 @@ class KnownAt:
         sums = np.zeros(self._size)
         for part in self._parts(span):
             sums += np.bincount(part.flat, part.value * (part.known <= self._now), self._size)
-        confusion = self._layout.confusion(sums)
-        has_rows = confusion.cells(Plane.ROWS) > 0  # Adding and taking away weights leaves dust where no row is.
+        # Adding and taking away weights or amounts leaves dust, also under 0 and where no row is.
+        confusion = self._layout.confusion(sums.clip(0))
+        has_rows = confusion.cells(Plane.ROWS) > 0
         return Confusion(self._layout, confusion.array * has_rows[..., None, :])
 
     def entries(self, span: Span) -> Array:

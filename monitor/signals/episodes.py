@@ -20,9 +20,11 @@ PAST_NEEDED = 9 * DAY
 SHORTEST_ALERT = 3
 """Steps. A restart of the model's service is no fault."""
 
+STILL_COMING = 20
+"""Rows in half a week."""
+
 _SUSPECT_SILENCE = 1 / 3  # Of the bar.
 _MOST = 0.7
-_STILL_COMING = 20  # Rows.
 
 
 class Look(NamedTuple):
@@ -47,8 +49,8 @@ class Measure(Protocol):
     def lasting(self, episode: Episode) -> int:
         """After how many steps it is the new normal."""
 
-    def signs_of_life(self, start: Array, end: Array) -> Array:
-        """Rows without which it has stopped, which never becomes normal."""
+    def is_alive(self, start: Array, end: Array) -> Array:
+        """If not, it has stopped, which never becomes normal."""
 
 
 def follow(measure: Measure, memory: Memory, *, until: int) -> Memory:
@@ -116,8 +118,8 @@ def _has_lasted(measure: Measure, steps: Array, episode: Episode) -> Array:
     """With rows in both halves of that time, since those that end a stop are no new level."""
     lasting = measure.lasting(episode)
     middle = steps - lasting // 2
-    halves = measure.signs_of_life(steps - lasting, middle), measure.signs_of_life(middle, steps)
-    return np.asarray((steps >= episode.fired + lasting) & (np.minimum(*halves) >= _STILL_COMING))
+    is_alive = measure.is_alive(steps - lasting, middle) & measure.is_alive(middle, steps)
+    return np.asarray((steps >= episode.fired + lasting) & is_alive)
 
 
 def _with_silences(silences: tuple[Silence, ...], series: Series, suspect_steps: Array) -> tuple[Silence, ...]:

@@ -6,13 +6,14 @@ from typing import NamedTuple
 import numpy as np
 
 from monitor.scoring.arrays import Array, ratio
-from monitor.signals.episodes import Look, shortest
+from monitor.signals.episodes import STILL_COMING, Look, shortest
 from monitor.signals.memory import Episode, Normal
 from monitor.signals.series import DAY, HOUR, SPANS, USUAL_WEEKS, WEEK, Series
 
 SAMPLED_ROWS_AN_HOUR = 500
 """As many of a busy table's older rows as are read for their scores."""
 
+_STILL_FLAGGING = 3  # Rows in half a week.
 _BURST_ROWS, _RARE = 15, 0.2
 _MOST_ROWS = 20_000  # More say little: real shares wander.
 _RHYTHM_ROWS = 30  # An hour's own share counts as much as the day's once it rests on this many rows of the cell.
@@ -96,14 +97,15 @@ class Mix:
     def is_back(self, steps: Array, normal: Normal, episode: Episode) -> Array:
         shares = self.shares(steps, normal)
         is_enough = (shares.rows * episode.distance >= _EVIDENCE_TO_BE_BACK) | (shares.rows >= _MOST_ROWS / 4)
+        is_enough |= (SPANS == WEEK) & (shares.rows > 0)  # A small model never has more.
         is_near = (shares.distance < _BACK_AT * episode.distance) & ~self.matters(shares)
         return shortest(is_enough & (steps[:, None] - SPANS >= episode.onset), is_near)
 
     def lasting(self, episode: Episode) -> int:
         return max(WEEK, 3 * self.series.usual_pause(episode.onset))
 
-    def signs_of_life(self, start: Array, end: Array) -> Array:
-        return self.series.total(start, end)
+    def is_alive(self, start: Array, end: Array) -> Array:
+        return self.series.total(start, end) >= STILL_COMING
 
     def _rhythm(self, normal: Normal) -> tuple[Array, float]:
         """The usual shares as [hour of the week, cell], and the rows that they rest on: none before a whole day."""
@@ -136,8 +138,8 @@ class FlagRate(Mix):
         is_sure = shares.rows * _divergence(shares.seen, np.stack([1 - twofold, twofold], axis=-1)) >= 5
         return np.asarray(((seen >= 3 * usual) | (3 * seen <= usual)) & is_sure)
 
-    def signs_of_life(self, start: Array, end: Array) -> Array:
-        return self.series.between(start, end)[..., -1]
+    def is_alive(self, start: Array, end: Array) -> Array:
+        return self.series.between(start, end)[..., -1] >= _STILL_FLAGGING
 
 
 class InvalidRate(Mix):
@@ -145,6 +147,13 @@ class InvalidRate(Mix):
 
     def matters(self, shares: Shares) -> Array:
         return np.asarray((shares.odds_ratio[..., -1] >= 2) & (shares.seen[..., -1] - shares.usual[..., -1] >= 0.1))
+
+    def is_grave(self, shares: Shares) -> Array:
+        """An invalid row is not flagged, so this is a threefold fall of the flags too."""
+        return np.asarray(3 * shares.seen[..., 0] <= shares.usual[..., 0])
+
+    def is_alive(self, start: Array, end: Array) -> Array:
+        return self.series.between(start, end)[..., 0] >= STILL_COMING
 
 
 class ClassMix(Mix):

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from monitor.scoring.arrays import Array, ratio
-from monitor.signals.episodes import SHORTEST_ALERT, Look, shortest
+from monitor.signals.episodes import SHORTEST_ALERT, STILL_COMING, Look, shortest
 from monitor.signals.memory import Episode, Normal
 from monitor.signals.series import DAY, HOUR, SPANS, USUAL_WEEKS, WEEK, Series
 
@@ -59,8 +59,8 @@ class Volume:
     def lasting(self, episode: Episode) -> int:
         return max(self.weeks_until_normal * WEEK, 3 * self.series.usual_pause(episode.onset))
 
-    def signs_of_life(self, start: Array, end: Array) -> Array:
-        return self.series.total(start, end)
+    def is_alive(self, start: Array, end: Array) -> Array:
+        return self.series.total(start, end) >= STILL_COMING
 
     def made_up_at(self, episode: Episode) -> int | None:
         """The step by which most of the rows that an ended episode lacked had come after all."""

@@ -20,6 +20,9 @@ _PROBED_MINUTE = 15_300_000  # In 1999.
 _NANOSECONDS = EPOCH_UNITS[-1]
 _MAY_BE_WHOLE = {Kind.ANY, *NUMERIC} - {*FLOATING}
 _ORS_IN_A_ROW = 100  # SQLite takes an expression 1,000 levels deep, and each OR adds one.
+# PostgreSQL takes a joined range to hold a ninth of the table, and may then compare every row with every range instead
+# of using the index. Each time that the range is said again, it expects a ninth as many rows.
+_TIMES_TO_SAY_A_RANGE = 4
 
 
 class Bucket(NamedTuple):
@@ -153,7 +156,8 @@ class TimeColumn:
         conditions += self.is_real_day
         table = None
         if len(fine) > 1 and ranges and (table := self._dialect.range_table(ranges, self.column.kind)) is not None:
-            conditions.append(Template("{0} >= {1} AND {0} < {2}", self.column.sql, *table.c))
+            in_range = " AND ".join(["{0} >= {1} AND {0} < {2}"] * _TIMES_TO_SAY_A_RANGE)
+            conditions.append(Template(in_range, self.column.sql, *table.c))
         elif ranges:
             conditions.append(self._any_of(ranges))
         return table, sa.and_(*reversed(conditions))

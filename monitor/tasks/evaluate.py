@@ -9,7 +9,6 @@ from monitor.counting.model_counts import ModelCounts
 from monitor.counting.windows import CycleResults
 from monitor.errors import SourceError
 from monitor.present.present import Present
-from monitor.results.alerts import AlertName
 from monitor.results.curves import Curve
 from monitor.results.outlook import WindowEstimate
 from monitor.results.status import Evaluation
@@ -30,7 +29,7 @@ def evaluate(model: Model, now: datetime) -> Evaluation:
 
 def estimates(model: Model, now: datetime) -> dict[str, WindowEstimate]:
     """By window."""
-    with reading(model.varied(signals=model.signals & {AlertName.LABELS_STALLED}, estimates=True)) as reader:
+    with reading(model.varied(signals=frozenset(), estimates=True)) as reader:
         counts = ModelCounts(reader)
         counts.update(now)
         present = Present.at(counts, now)

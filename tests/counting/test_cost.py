@@ -5,11 +5,12 @@ from datetime import timedelta
 import pytest
 import sqlalchemy as sa
 
+from benchmarks.loads import Load, fill
 from monitor.counting.model_counts import ModelCounts
 from monitor.errors import SourceError
 from monitor.scoring.counts import Outcome
 from monitor.scoring.lookback import EVERYTHING
-from monitor.source.predictions import Scope
+from monitor.source.predictions import Predictions, Scope
 from monitor.source.reader import Reader
 from tests.support.project import COLUMNS, NOW, ago, counts
 
@@ -131,3 +132,15 @@ def test_ids_that_rise_with_time_give_the_same_counts_as_a_run(project_on, engin
     )
     window = project.window()
     assert (counts(window), window["average_precision"]) == ({"tp": 1438, "fp": 2}, pytest.approx(1438 / 1440))
+
+
+def test_many_ranges_of_a_filtered_table_are_found_by_the_index(project_on):
+    project = project_on("postgresql")
+    fill(project.source, Load(rows=200_000))
+    reader, end = Reader(project.configure(where="abs(score) < 2").model()), int(NOW.timestamp() // 60)
+    scope = Scope([(start, start + 1) for start in range(end - 40_000, end, 100)], NOW)
+    explain = (
+        f"EXPLAIN {reader.database.as_sql(Predictions(reader.schema, scope).candidates(sa.text('score')).limit(9))}"
+    )
+    plan = "\n".join(reader.database.run(lambda connection: connection.exec_driver_sql(explain).scalars().all()))
+    assert "Index Cond" in plan and "Join Filter" not in plan

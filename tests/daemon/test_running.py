@@ -164,6 +164,9 @@ def test_the_demo_shows_metrics_urls_and_an_alert(tmp_path):
             for words in ("precision", f"{demo.url}/metrics", "FIRING ClassifierBelowFloor", "country = br")
         )
         assert 0.01 < demo.gauge("classifier_prevalence", model="fraud", window="7d") < 0.03
+        at_risk = {"model": "order_fraud", "alert": "ClassifierAtRisk", "state": "firing"}
+        assert wait_for(lambda: demo.gauge("classifier_alert", **at_risk))
+        assert demo.gauge("classifier_recall", model="order_fraud", window="24h") > 0.6
         page = demo.get("/").text
         assert all(words in page for words in ("By country", "Rules", "Classes", "side by side", '"kind": "history"'))
     assert [file.name for file in tmp_path.iterdir()] == ["log"]

@@ -226,3 +226,50 @@ def test_every_engine_gives_the_same_signals_and_estimates(anywhere, tmp_path_fa
         return [estimate["precision"], estimate["recall"], *estimate["intervals"]["f1"], *values]
 
     assert outlook(anywhere) == pytest.approx(outlook(type(anywhere)(tmp_path_factory.mktemp("sqlite"))), rel=1e-4)
+
+
+@pytest.mark.parametrize("days", [5, 20])
+def test_labels_that_have_not_landed_yet_are_not_overdue(project, days):
+    rows = simulate(days=days, daily=1500, delay=60)
+    rows["delay"] = rows.delay.where((rows.label == 1) & (rows.minute + rows.delay < -12 * 60))
+    status = (
+        load(project, rows).configure(assume_negative_after="3d", signals=["risk"], floors={"precision": 0.6}).cycle()
+    )
+    assert holds(status["estimates"]["24h"], "precision", eventual(rows, "precision"), within=0.1)
+    assert status["estimates"]["24h"]["notice_kinds"] == ["stalled_labels"] and not alerts(status)
+
+
+def test_a_maturity_that_is_too_short_does_not_pass_rows_as_settled(project):
+    rows = simulate(days=30, daily=500, delay=15 * DAY)
+    rows.loc[rows.label == 0, "delay"] = 10
+    assert load(project, rows).configure(maturity="1h").cycle()["estimates"]["24h"]["precision"] is None
+
+
+def test_a_longer_lookback_settles_slower_labels(project):
+    rows = simulate(days=100, daily=200).assign(delay=32 * DAY)
+    assert load(project, rows).configure(lookback="100d").cycle()["estimates"]["24h"]["precision"] > 0.7
+
+
+def test_unlabeled_rows_count_with_the_weights_that_they_have(project):
+    rows = slow().assign(delay=3 * DAY, w=1.0)
+    is_thinned = (rows.minute >= -2 * DAY) & (rows.score < 0.5)
+    rows = rows.assign(w=np.where(is_thinned, 10, 1))[~is_thinned | (rows.index % 10 == 0)]
+    estimate = load(project, rows).configure(columns={"weight": "w"}, maturity="3d").cycle()["estimates"]["24h"]
+    assert holds(estimate, "recall", eventual(rows, weight="w"), within=0.25) and estimate["recall"] < 0.88
+
+
+def test_a_backtest_takes_amounts_that_only_positives_have(project):
+    rows = simulate(days=8, daily=1500, delay=120)
+    rows = rows.assign(usd=(rows.score * 99).round(2) * rows.label, delay=rows.delay.where(rows.label == 1))
+    load(project, rows).configure(columns={"amount": "usd"}, assume_negative_after="2d")
+    record = Monitor(project.path).track_record(start=NOW - timedelta(days=3), end=NOW)
+    assert record.query("metric == 'false_alarm_amount_per_day'").high.max() == pytest.approx(0, abs=1e-6)
+
+
+def test_labels_that_stall_do_not_resolve_a_risk(project):
+    rows = simulate(days=20, daily=1500, until=timedelta(days=3), delay=120)
+    rows.loc[(rows.minute >= 0) & (rows.index % 3 > 0), "label"] = 0
+    rows.loc[rows.minute + rows.delay >= DAY, "delay"] = None
+    load(project, rows).configure(maturity="7d", floors=[{"metric": "precision", "min": 0.7, "keep_firing_for": "0s"}])
+    assert set(alerts(project.cycle(days=1))) == {"AtRisk/warning"}
+    assert set(alerts(project.cycle(days=3))) == {"AtRisk/warning", "LabelsStalled/warning"}

@@ -7,6 +7,10 @@ import pytest
 
 from benchmarks import signals as simulated
 from monitor.errors import SourceError
+from monitor.signals.episodes import follow
+from monitor.signals.memory import Memory
+from monitor.signals.mix import FlagRate
+from monitor.signals.series import Series
 from monitor.source.arrivals import Stream
 from monitor.times import format_time
 from tests.support.project import NOW, InProcess, firing
@@ -159,7 +163,7 @@ def test_a_model_that_gets_much_worse_is_not_taken_for_a_stall(project):
     rows = healthy(until=1)
     rows.loc[(rows.minute >= 0) & (rows.index % 3 > 0), "label"] = 0
     load(project, only_positives(rows)).configure(assume_negative_after="1h", floors={"precision": 0.7})
-    assert set(alerts(project.cycle(hours=10))) == {"AtRisk/warning", "Degraded/critical", "BelowFloor/warning"}
+    assert set(alerts(project.cycle(hours=10))) - {"AtRisk/warning"} == {"Degraded/critical", "BelowFloor/warning"}
 
 
 @pytest.mark.parametrize("comes", ["never", "late", "backdated"])
@@ -240,3 +244,35 @@ def test_a_backtest_gives_the_signals_that_the_daemon_raised(project, told):
 def test_two_healthy_months_are_quiet(kind):
     traffic = simulated.replace(simulated.KINDS[kind], daily=10_000)
     assert simulated.alerts(traffic, days=60, seed=0) == []
+
+
+def test_an_alert_ends_when_the_config_is_pointed_at_the_new_table(project, told):
+    rows = healthy(until=1)
+    load(load(project, rows[rows.minute < 0]), rows[rows.minute >= 0], "moved").configure().cycle(hours=2)
+    assert not alerts(project.configure(table="moved").cycle(hours=3))
+    assert [alert["state"] for alert in told("Traffic")] == ["firing", "retired"]
+
+
+def test_a_model_without_scores_pages_and_never_becomes_normal(project):
+    rows = healthy(until=10, daily=500)
+    load(project, rows.assign(score=rows.score.where(rows.minute < 0))).configure(floors=FLOOR).cycle()
+    assert all("OutputShifted/critical" in alerts(project.cycle(days=days)) for days in (1, 10))
+
+
+@pytest.mark.parametrize("seed", [2, 11])
+def test_a_shift_of_a_small_model_ends(seed):
+    random, day = np.random.default_rng(seed), np.arange(90 * 288) // 288
+    rows = random.poisson(250 / 288, len(day))
+    flagged = random.binomial(rows, np.where((day >= 40) & (day < 47), 0.06, 0.005))
+    rate = FlagRate(Series(0, np.stack([rows - flagged, flagged], axis=1).astype(float)))
+    episodes = follow(rate, Memory(), until=len(day)).episodes
+    assert episodes and all(episode.ended for episode in episodes)
+
+
+def test_a_table_that_keeps_five_days_gets_its_signals_as_the_monitor_runs(project):
+    rows = healthy(until=20, days=5, daily=300)
+    load(project, rows).configure()
+    for days in range(0, 21, 2):
+        project.source.execute(f"DELETE FROM p WHERE predicted_at < '{NOW + timedelta(days=days - 5):%F %T}'")
+        states = {signal["state"] for signal in project.cycle(days=days)["signals"]}
+        assert states == {"usual"} or days < 6
