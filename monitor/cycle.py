@@ -80,9 +80,7 @@ class Cycles:
         self.analyses.refresh(self.counts, now)
         present = self._present
         present.update(self.counts, now)
-        results = CycleResults(
-            self.counts, now, self.analyses, outlook=present.outlook(self.counts), stalls=present.stalls
-        )
+        results = CycleResults(self.counts, now, self.analyses, outlook=present.outlook, stalls=present.stalls)
         judgement = self._judge.judge(results.snapshot)
         alerts, changes = advance(self.model.name, self.status.alerts, judgement.findings, now)
         floors = tuple(floor.status() for floor in judgement.floors)

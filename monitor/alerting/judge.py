@@ -10,7 +10,6 @@ from monitor.alerting.dispersion import Dispersions
 from monitor.alerting.floors import JudgedFloor, unmeasured, waits_of_warning
 from monitor.alerting.lifecycle import Description, Finding, Waits
 from monitor.alerting.risk import at_risk
-from monitor.alerting.signals import signal_findings
 from monitor.alerting.snapshot import Snapshot
 from monitor.alerting.watches import watches
 from monitor.config.model import Model
@@ -38,7 +37,7 @@ class Judge:
         of_checks = [finding for check in CHECKS for finding in check(snapshot)]
         of_the_present: list[Finding] = []
         if outlook := snapshot.outlook:
-            of_the_present += signal_findings(snapshot, outlook)
+            of_the_present += outlook.signal_findings(snapshot.times)
             of_the_present += (finding for floor in floors for finding in at_risk(floor, snapshot, outlook))
         return Judgement(floors, [*of_floors, *of_checks, *of_the_present])
 

@@ -1,15 +1,13 @@
 """What a cycle knows of the present, before its labels are in."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from monitor.alerting.lifecycle import Finding
 from monitor.config.floors import Floor
-from monitor.results.outlook import Quantity
 from monitor.scoring.arrays import Array
 from monitor.scoring.formulas import Scores
-from monitor.signals.signal import Signal
-from monitor.times import Span
 
 
 class Risk(NamedTuple):
@@ -22,15 +20,11 @@ class Risk(NamedTuple):
 
 Risks = Mapping[Floor, Risk]
 
-Breakdown = Callable[[Quantity, Span], Array]
-"""Rows as [slice, cell], with the cells of that quantity's measure."""
-
 
 @dataclass(frozen=True, kw_only=True)
 class Outlook:
-    signals: Sequence[Signal]
-    began: int
-    """The step at which the monitor first ran."""
+    """Each takes the times of cycles, in seconds since 1970."""
+
+    signal_findings: Callable[[Array], Iterable[Finding]]
+    labels_have_stalled: Callable[[Array], Array]
     risks: Callable[[float], Risks]
-    """At a cycle's time, in seconds since 1970."""
-    breakdown: Breakdown | None = None

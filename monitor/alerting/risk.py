@@ -8,7 +8,6 @@ import numpy as np
 from monitor.alerting.floors import JudgedFloor, waits_of_risk
 from monitor.alerting.lifecycle import Description, Finding
 from monitor.alerting.outlook import Outlook, Risk, Risks
-from monitor.alerting.signals import is_unusual
 from monitor.alerting.snapshot import Snapshot
 from monitor.alerting.verdicts import breaches
 from monitor.alerting.watches import Watch, watches
@@ -61,7 +60,7 @@ def at_risk(judged: JudgedFloor, snapshot: Snapshot, outlook: Outlook) -> Iterat
         risk = outlook.risks(hour * HOUR_MINUTES * 60).get(floor)
         verdict = np.where(is_needed & (hours == hour)[..., None], risk.verdict if risk else Verdict.NONE, verdict)
     # Without its labels an estimate goes back to what the scores say, which is no recovery.
-    is_blind = is_needed & is_unusual(outlook.signals, AlertName.LABELS_STALLED, snapshot.times)[..., None]
+    is_blind = is_needed & outlook.labels_have_stalled(snapshot.times)[..., None]
     verdict = np.where(is_blind & (verdict == Verdict.MET), Verdict.NONE, verdict)
 
     def describe(index: int) -> Description:

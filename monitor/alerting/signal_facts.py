@@ -1,23 +1,24 @@
 """What an on-call engineer needs to know about a signal."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from monitor.alerting.outlook import Breakdown
-from monitor.alerting.snapshot import Snapshot
+from monitor.alerting.watches import SegmentNames
+from monitor.config.model import Model
 from monitor.results.alerts import AlertName
 from monitor.results.outlook import Quantity, SignalState, SignalStatus
 from monitor.scoring.arrays import Array, number, ratio
 from monitor.scoring.counts import WHOLE_MODEL
 from monitor.signals.episodes import PAST_NEEDED
 from monitor.signals.memory import Episode
-from monitor.signals.mix import Mix, Shares
+from monitor.signals.mix import Mix
 from monitor.signals.series import DAY, STEP_MINUTES, USUAL_WEEKS, WEEK
 from monitor.signals.signal import Signal
 from monitor.signals.volume import Volume
 from monitor.text import printable
-from monitor.times import MINUTE, format_age, readable_time, start_of
+from monitor.times import MINUTE, Span, format_age, readable_time, start_of
 
 _MOST = 0.6
 _CONCENTRATED = 1.25
@@ -37,12 +38,18 @@ _USUAL_AGAIN = {
 }
 
 
+class Breakdown(NamedTuple):
+    segments: SegmentNames
+    rows: Callable[[Quantity, Span], Array]
+    """As [slice, cell], with the cells of that quantity's measure."""
+
+
 def status_of(signal: Signal) -> SignalStatus:
     notice, value, usual = signal.obstacle or _lack_of_past(signal), None, None
     if not notice and isinstance(signal.measure, Volume):
         value, usual = _volume(signal, signal.measure, DAY)
     elif not notice and isinstance(signal.measure, Mix):
-        seen, expected, _ = _shares(signal, signal.measure, DAY)
+        seen, expected = _shares(signal, signal.measure, DAY)
         value, usual = (
             (seen[-1], expected[-1]) if signal.quantity in _SHARES else (abs(seen - expected).sum() / 2, None)
         )
@@ -66,7 +73,7 @@ def _lack_of_past(signal: Signal) -> str | None:
     return f"No verdict yet. It needs {_age(PAST_NEEDED)} of past rows to know what is usual, and lacks {lacking}."
 
 
-def summary(signals: Sequence[Signal], snapshot: Snapshot, breakdown: Breakdown | None) -> str:
+def summary(signals: Sequence[Signal], model: Model, breakdown: Breakdown | None) -> str:
     """Of one alert's signals."""
     sentences, where = [], ""
     for signal in signals:
@@ -74,8 +81,8 @@ def summary(signals: Sequence[Signal], snapshot: Snapshot, breakdown: Breakdown 
             continue
         if isinstance(signal.measure, Volume):
             return printable(_fewer_rows(signal, signal.measure, episode))  # Of a source, the first says it all.
-        sentences.append(_shift(signal, signal.measure, episode, snapshot))
-        where = where or (_where(signal, episode, snapshot, breakdown) if breakdown else "")
+        sentences.append(_shift(signal, signal.measure, episode, model))
+        where = where or (_where(signal, episode, breakdown) if breakdown and model.segments else "")
     return printable(" ".join(filter(None, [*sentences, where]))) or _USUAL_AGAIN[signals[0].alert]
 
 
@@ -85,10 +92,11 @@ def _volume(signal: Signal, measure: Volume, steps: int) -> tuple[float, float]:
     return float(measure.series.total(end - steps, end)), float(usual.item())
 
 
-def _shares(signal: Signal, measure: Mix, steps: int) -> Shares:
+def _shares(signal: Signal, measure: Mix, steps: int) -> tuple[Array, Array]:
+    """Those that were seen, and the usual ones."""
     found = measure.shares(np.array([signal.memory.judged]), signal.normal, np.array([steps]))
-    seen, usual, rows = (array[0, 0] for array in found)
-    return Shares(seen, np.where(usual <= measure.rarest, 0, usual), rows)
+    seen, usual = found.seen[0, 0], found.usual[0, 0]
+    return seen, np.where(usual <= measure.rarest, 0, usual)
 
 
 def _since_onset(signal: Signal, episode: Episode) -> int:
@@ -105,18 +113,18 @@ def _fewer_rows(signal: Signal, measure: Volume, episode: Episode) -> str:
     return f"{what} About {usual:,.0f} are usual in those {_age(steps)}." if usual > 0 else what
 
 
-def _shift(signal: Signal, measure: Mix, episode: Episode, snapshot: Snapshot) -> str:
+def _shift(signal: Signal, measure: Mix, episode: Episode, model: Model) -> str:
     steps = _since_onset(signal, episode)
-    seen, usual, _ = _shares(signal, measure, steps)
+    seen, usual = _shares(signal, measure, steps)
     if subject := _SHARES.get(signal.quantity):
         cell = -1
     elif signal.quantity is Quantity.CLASSES:
         cell = int(abs(seen - usual).argmax())
-        subject = f"The share of class {snapshot.model.class_names[cell]}"
+        subject = f"The share of class {model.class_names[cell]}"
     else:
         moved = (seen - usual).cumsum()
         most = moved[abs(moved).argmax()]
-        has_fallen = (most > 0) != (snapshot.model.scores == "low_is_positive")
+        has_fallen = (most > 0) != (model.scores == "low_is_positive")
         elsewhere = abs(seen - usual).sum() / 2
         return (
             f"Scores have {'fallen' if has_fallen else 'risen'} in the last {_age(steps)}: "
@@ -125,14 +133,13 @@ def _shift(signal: Signal, measure: Mix, episode: Episode, snapshot: Snapshot) -
     return f"{subject} is {_percent(seen[cell])} in the last {_age(steps)}, where {_percent(usual[cell])} is usual."
 
 
-def _where(signal: Signal, episode: Episode, snapshot: Snapshot, breakdown: Breakdown) -> str:
+def _where(signal: Signal, episode: Episode, breakdown: Breakdown) -> str:
     """The segment value that holds most of the move, and well over its share of the rows."""
-    if not snapshot.model.segments:
-        return ""
     end = signal.memory.judged * STEP_MINUTES
     onset = episode.onset * STEP_MINUTES
     now, before = (
-        breakdown(signal.quantity, span) for span in ((onset, end), (onset - USUAL_WEEKS * WEEK * STEP_MINUTES, onset))
+        breakdown.rows(signal.quantity, span)
+        for span in ((onset, end), (onset - USUAL_WEEKS * WEEK * STEP_MINUTES, onset))
     )
     rows, rows_before = now.sum(-1), before.sum(-1)
     usual = ratio(before, rows_before[:, None], otherwise=0)
@@ -141,9 +148,7 @@ def _where(signal: Signal, episode: Episode, snapshot: Snapshot, breakdown: Brea
     share = _of_the_whole(surplus @ (surplus[WHOLE_MODEL] > 0))
     stands_out = share >= _CONCENTRATED * np.minimum(_of_the_whole(rows), _of_the_whole(rows_before))
     values = {
-        index: f"{segment} = {name}"
-        for segment, names in snapshot.all_segments.items()
-        for index, name in names.items()
+        index: f"{segment} = {name}" for segment, names in breakdown.segments.items() for index, name in names.items()
     }
     culprits = [index for index in values if share[index] >= _MOST and stands_out[index]]
     if not culprits:

@@ -6,9 +6,8 @@ from functools import partial
 import numpy as np
 
 from monitor.alerting.lifecycle import Description, Finding
-from monitor.alerting.outlook import Outlook
-from monitor.alerting.signal_facts import summary
-from monitor.alerting.snapshot import Snapshot
+from monitor.alerting.signal_facts import Breakdown, summary
+from monitor.config.model import Model
 from monitor.results.alerts import AlertLabels, AlertName, Severity
 from monitor.results.status import Verdict
 from monitor.scoring.arrays import Array
@@ -20,15 +19,18 @@ from monitor.signals.signal import Signal
 _NEW_NORMAL = "it has lasted so long that it is the new normal, or the config has changed"
 
 
-def signal_findings(snapshot: Snapshot, outlook: Outlook) -> Iterator[Finding]:
+def signal_findings(
+    model: Model, every: Sequence[Signal], seconds: Array, *, began: int, breakdown: Breakdown | None = None
+) -> Iterator[Finding]:
+    """`began` is the step at which the monitor first ran."""
     by_alert: dict[tuple[AlertName, str | None], list[Signal]] = {}
-    for signal in outlook.signals:
+    for signal in every:
         by_alert.setdefault((signal.alert, signal.source), []).append(signal)
-    steps = _steps(snapshot.times)
+    steps = _steps(seconds)
     for (name, source), signals in by_alert.items():
-        warning, critical = verdicts(signals, steps, began=outlook.began, may_page=bool(snapshot.model.floors))
+        warning, critical = verdicts(signals, steps, began=began, may_page=bool(model.floors))
         for severity, verdict in ((Severity.WARNING, warning), (Severity.CRITICAL, critical)):
-            describe = partial(_describe, signals, snapshot, outlook, verdict)
+            describe = partial(_describe, signals, model, breakdown, verdict)
             yield Finding(name, AlertLabels(source=source), verdict, describe, severity=severity, says_why_gone=True)
 
 
@@ -36,10 +38,9 @@ def _steps(seconds: Array) -> Array:
     return np.asarray(seconds // (STEP_MINUTES * 60))
 
 
-def is_unusual(signals: Sequence[Signal], alert: AlertName, seconds: Array) -> Array:
-    """Whether any signal of that alert is in an episode at these times."""
+def labels_have_stalled(signals: Sequence[Signal], seconds: Array) -> Array:
     steps, is_open = _steps(seconds), np.zeros(seconds.shape, bool)
-    for episode in (episode for signal in signals if signal.alert is alert for episode in signal.memory.episodes):
+    for episode in (episode for signal in signals if signal.source for episode in signal.memory.episodes):
         is_open |= (episode.fired <= steps) & (steps < (episode.ended or np.inf))
     return is_open
 
@@ -82,5 +83,5 @@ def _may_page(signal: Signal, episode: Episode, *, began: int) -> bool:
     return signal.alert is AlertName.OUTPUT_SHIFTED
 
 
-def _describe(signals: Sequence[Signal], snapshot: Snapshot, outlook: Outlook, verdict: Array) -> Description:
-    return Description(_NEW_NORMAL if verdict == Verdict.GONE else summary(signals, snapshot, outlook.breakdown))
+def _describe(signals: Sequence[Signal], model: Model, breakdown: Breakdown | None, verdict: Array) -> Description:
+    return Description(_NEW_NORMAL if verdict == Verdict.GONE else summary(signals, model, breakdown))

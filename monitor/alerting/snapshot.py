@@ -27,7 +27,7 @@ class Snapshot:
     ) -> None:
         """`times` are the cycles', in seconds since 1970."""
         self.model, self.lookback, self.times, self._areas = model, lookback, times, areas
-        self.outlook, self.all_segments, self.segments = outlook, segments, _with_rows(segments, lookback)
+        self.outlook, self.segments = outlook, _with_rows(segments, lookback)
         self._windows: dict[tuple[str, int | None], WindowScores] = {}
 
     def window(self, name: str, of_class: int | None = None) -> WindowScores:

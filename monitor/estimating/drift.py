@@ -19,12 +19,13 @@ SPACING = np.gradient(OFFSETS)
 
 _LEAST = 1e-10  # Keeps every chance clear of underflow, in four bytes too.
 _SIZES = (0.03, 0.07, 0.15, 0.3, 0.6, 1.2)
-_MEMORIES = (0.3, 0.75, 0.95)  # The correlation after a day.
-_JUMPS_A_DAY = 0.002
+_MEMORIES = (0.4, 0.85, 0.995)  # The correlation after a day.
+_JUMPS_A_DAY = 0.004
 _JUMP_SIZE = 2.0
 _FAULTS_END_A_DAY = 0.05
 _NEW_REGIMES_A_DAY = 0.03
 _BOTH_WORSE = (0, 2)  # The sum of tied sides' offsets, without a fault and with one.
+_FAULT_OF_THE_OTHER = 0.5
 _UNTIED_PART = 0.7  # How far tied sides still differ, as a share of the size.
 
 
@@ -59,7 +60,8 @@ def _ties() -> Array:
     """[tie, process, the other side's offset, offset]"""
     sizes = [size for size, _ in product(_SIZES, _MEMORIES)]
     tied = np.array([[_around(worse - OFFSETS, _UNTIED_PART * size).T for size in sizes] for worse in _BOTH_WORSE])
-    anywhere = np.mean([_around(0, size).T for size in (*_SIZES, _JUMP_SIZE)], axis=0)
+    anywhere = np.mean([_around(0, size).T for size in _SIZES], axis=0)
+    anywhere = (1 - _FAULT_OF_THE_OTHER) * anywhere + _FAULT_OF_THE_OTHER * _around(_JUMP_SIZE / 2, _JUMP_SIZE).T
     return np.array([*tied, np.broadcast_to(anywhere, tied.shape[1:])], np.float32)
 
 

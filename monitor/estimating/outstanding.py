@@ -93,7 +93,8 @@ class Outstanding:
             share, shift = _logistic(odds), (odds - evidence.log_odds)[:, :1]
             slope = (by_bin * share * (1 - share)).sum(-1, keepdims=True) + 1
             odds = odds + ((wrong - (by_bin * share).sum(-1, keepdims=True) - shift) / slope).clip(-1, 1)
-        return np.asarray(evidence.mix @ _logistic(odds[..., None] + drift.OFFSETS)).clip(1e-12, 1 - 1e-12)
+        share = (evidence.mix @ _logistic(odds[..., None])).clip(1e-9, 1 - 1e-9)
+        return _logistic(np.log(share / (1 - share)) + drift.OFFSETS)
 
     @cached_property
     def _fates(self) -> tuple[Array, Array, Array]:
@@ -116,7 +117,7 @@ class Outstanding:
         pace_doubt = still_due**2 * (_PACE_WANDERS**2 + 1 / (self._evidence.pace_labels[:, None, None] + 1))
         information = self._information * is_known
         doubt = blocks.by_period(information * pace_doubt)
-        doubt += blocks.by_period(information) * (drift.SPACING[log_likelihood.argmax(-1)][..., None] / 2) ** 2
+        doubt += blocks.by_period(information) * (drift.SPACING[log_likelihood.argmax(-1)][..., None] / 3) ** 2
         newest = blocks.periods_within(self._longest_window)
         return drift.posterior(
             log_likelihood / (1 + doubt), blocks.period_days, newest=newest, in_pairs=self._evidence.in_pairs

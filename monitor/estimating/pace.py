@@ -6,12 +6,13 @@ the settled rows of the same hour of the week, where those differ beyond chance,
 
 import numpy as np
 
-from monitor.estimating.lesson import DELAY, WEEK_HOURS, Answer
+from monitor.estimating.lesson import DELAY, DELAY_EDGES, WEEK_HOURS, Answer
 from monitor.scoring.arrays import Array, ratio
 from monitor.times import HOUR_MINUTES
 
 _POINTS = 24  # In each span of ages.
 _BEYOND_CHANCE = 5  # Squared standard errors.
+_GAP_BY_CHANCE = 1.6  # Passed about once in a hundred times.
 _NEVER = 2.0**24  # Minutes.
 
 
@@ -33,6 +34,21 @@ class _Waits:
         return np.asarray(self._running[last] - self._running[first])
 
 
+def _by_period(delays: Array) -> list[_Waits]:
+    return [_Waits(delays, period=period) for period in (1, 24, WEEK_HOURS)]
+
+
+def _differ(one: Array, other: Array) -> bool:
+    """By Kolmogorov and Smirnov's test. Within a step of delays only their mean is known, so it goes by steps."""
+    edges = [0, *DELAY_EDGES, _NEVER, np.inf]
+    counts = np.array(
+        [np.histogram(own["minutes"].clip(max=_NEVER), edges, weights=own["rows"])[0] for own in (one, other)]
+    )
+    sizes = counts.sum(-1, keepdims=True)
+    gap = abs(np.diff(counts.cumsum(-1) / sizes, axis=0)).max()
+    return bool(gap > _GAP_BY_CHANCE * np.sqrt((1 / sizes).sum()))
+
+
 class Pace:
     def __init__(self, packed: bytes, *, sides: int) -> None:
         delays = np.frombuffer(packed, DELAY)
@@ -43,10 +59,12 @@ class Pace:
         ]
         self.labels = np.array([one["rows"][np.isfinite(one["minutes"])].sum() for one in own]).reshape(sides, -1)
         """[side, answer]: how many it was learned from."""
-        # An outcome that was never seen is taken to be like the others.
-        self._waits = [
-            [_Waits(one if len(one) else delays, period=period) for period in (1, 24, WEEK_HOURS)] for one in own
-        ]
+        self._waits = []
+        for right, wrong in zip(own[:: len(Answer)], own[1 :: len(Answer)], strict=True):
+            # Chance alone would make one seem the slower, and every unlabeled row the likelier to be that.
+            are_told_apart = len(right) and len(wrong) and _differ(right, wrong)
+            together = np.concatenate([right, wrong]) if len(right) or len(wrong) else delays
+            self._waits += [_by_period(right), _by_period(wrong)] if are_told_apart else [_by_period(together)] * 2
 
     def come(self, bounds: Array, *, now: int) -> Array:
         """[side, block, answer], for the rows between each two ages in minutes."""

@@ -2,10 +2,11 @@
 
 import math
 from datetime import UTC, datetime
-from functools import lru_cache
+from functools import lru_cache, partial
 
 from monitor.alerting.outlook import Outlook, Risks
 from monitor.alerting.risk import assess
+from monitor.alerting.signals import labels_have_stalled, signal_findings
 from monitor.counting.past import PastCounts
 from monitor.errors import SourceError
 from monitor.estimating.window import EstimatedWindow
@@ -33,7 +34,9 @@ class PastPresent:
         signals = [signal for signal in self._signals if signal.alert in self._model.signals]
         self.stalls = stalls_of(signals, patience=math.ceil(self._model.lag / MINUTE))
         self.outlook = Outlook(
-            signals=signals, began=watcher.follower.habits.began, risks=lru_cache(_HOURS_AT_ONCE)(self._risks)
+            signal_findings=partial(signal_findings, self._model, signals, began=watcher.follower.habits.began),
+            labels_have_stalled=partial(labels_have_stalled, self._signals),
+            risks=lru_cache(_HOURS_AT_ONCE)(self._risks),
         )
 
     def windows(self, now: datetime) -> dict[str, EstimatedWindow]:

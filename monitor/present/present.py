@@ -9,9 +9,11 @@ import numpy as np
 from msgspec import msgpack
 from msgspec.structs import replace
 
+from monitor.alerting.lifecycle import Description, Finding
 from monitor.alerting.outlook import Outlook, Risks
 from monitor.alerting.risk import assess
-from monitor.alerting.signal_facts import status_of
+from monitor.alerting.signal_facts import Breakdown, status_of
+from monitor.alerting.signals import labels_have_stalled, signal_findings
 from monitor.counting.model_counts import ModelCounts
 from monitor.estimating.scorecard import window_estimate
 from monitor.present.estimates import Estimates, Learned
@@ -19,7 +21,7 @@ from monitor.present.tally import Stored
 from monitor.present.traffic import decision_of_cell
 from monitor.present.watcher import Watched, Watcher
 from monitor.results.outlook import Quantity, SignalStatus, WindowEstimate
-from monitor.results.status import Evaluation
+from monitor.results.status import Evaluation, Verdict
 from monitor.results.windows import Notice, NoticeKind
 from monitor.scoring.arrays import Array
 from monitor.scoring.counts import Plane
@@ -46,10 +48,11 @@ class Present:
         self._watcher = Watcher(reader, stored, _decoded(stored, _WATCHED, Watched) or Watched(), habits)
         self._estimator = Estimates(reader, self._watcher.scores, _decoded(stored, _LEARNED, Learned))
         self._moment: tuple[int, ...] = ()
-        self._signals: list[Signal] = []
+        self._findings: list[Finding] = []
+        self._statuses: tuple[SignalStatus, ...] = ()
+        self._labels_have_stalled = np.array(False)
         self._risks: Risks = {}
         self.stalls: list[Stall] = []
-        self._statuses: tuple[SignalStatus, ...] = ()
         self.estimates: dict[str, WindowEstimate] = {}
         self.notices: tuple[Notice, ...] = ()
 
@@ -62,28 +65,37 @@ class Present:
 
     def update(self, counts: ModelCounts, now: datetime) -> None:
         model, watcher = self._model, self._watcher
-        moment = (minute_of(now) // STEP_MINUTES, len(counts.slices), counts.slice_changes)
+        step = minute_of(now) // STEP_MINUTES
+        moment = (step, len(counts.slices), counts.slice_changes)
         if moment == self._moment or not model.watches_the_present:
             return
-        rows, learned = counts.by_prediction_time, self._estimator.learned
+        learned, rows = self._estimator.learned, counts.by_prediction_time
         signals = watcher.look(rows, counts.slices, now, first=now, slice_changes=counts.slice_changes)
-        self._signals = [signal for signal in signals if signal.alert in model.signals]
-        self._statuses = tuple(map(status_of, self._signals))
-        self.stalls = stalls_of(self._signals, patience=math.ceil(model.lag / MINUTE))
-        self.estimates, self._risks, error = {}, {}, watcher.scores_error
-        if model.estimates and not error:
-            error = watcher.attempts.error_of(
-                "the settled rows", partial(self._estimate, counts, signals, now), step=moment[0]
-            )
-        self.notices = (
-            (Notice(NoticeKind.NO_OUTLOOK, f"There are no estimates. {error}"),) if model.estimates and error else ()
-        )
+        self._conclude(signals, counts, now)
+        self.estimates, self._risks, self.notices = {}, {}, ()
+        if model.estimates:
+            estimate = partial(self._estimate, counts, signals, now)
+            if error := watcher.scores_error or watcher.attempts.error_of("the settled rows", estimate, step=step):
+                self.notices = (Notice(NoticeKind.NO_OUTLOOK, f"There are no estimates. {error}"),)
         self._moment = moment
+
         self._unsaved |= {_HABITS: msgpack.encode(watcher.follower.habits), _WATCHED: msgpack.encode(watcher.watched)}
         if self._estimator.learned is not learned:
             self._unsaved[_LEARNED] = msgpack.encode(self._estimator.learned)
         for tally in watcher.tallies:
             self._unsaved |= tally.take_unsaved()
+
+    def _conclude(self, signals: list[Signal], counts: ModelCounts, now: datetime) -> None:
+        """Signals hold weeks of steps, so only what they say is kept until the next."""
+        model, seconds = self._model, np.array(now.timestamp())
+        wanted = [signal for signal in signals if signal.alert in model.signals]
+        breakdown = Breakdown(counts.slices.names(), rows=partial(self._breakdown, counts))
+        began = self._watcher.follower.habits.began
+        self._findings = list(
+            map(_described, signal_findings(model, wanted, seconds, began=began, breakdown=breakdown))
+        )
+        self._statuses, self._labels_have_stalled = tuple(map(status_of, wanted)), labels_have_stalled(signals, seconds)
+        self.stalls = stalls_of(wanted, patience=math.ceil(model.lag / MINUTE))
 
     def added_to(self, evaluation: Evaluation) -> Evaluation:
         notices = (*evaluation.notices, *self.notices)
@@ -96,9 +108,13 @@ class Present:
         unsaved, self._unsaved = self._unsaved, {}
         return unsaved
 
-    def outlook(self, counts: ModelCounts) -> Outlook:
-        began, breakdown = self._watcher.follower.habits.began, partial(self._breakdown, counts)
-        return Outlook(signals=self._signals, began=began, risks=lambda seconds: self._risks, breakdown=breakdown)
+    @property
+    def outlook(self) -> Outlook:
+        return Outlook(
+            signal_findings=lambda seconds: self._findings,
+            labels_have_stalled=lambda seconds: self._labels_have_stalled,
+            risks=lambda seconds: self._risks,
+        )
 
     def _estimate(self, counts: ModelCounts, signals: list[Signal], now: datetime) -> None:
         model = self._model
@@ -116,6 +132,11 @@ class Present:
         cells = counts.by_prediction_time.confusion(span).cells(Plane.ROWS)
         *decisions, invalid = (cells @ np.eye(layout.classes + 1)[decision_of_cell(layout)]).T
         return np.transpose([sum(decisions), invalid] if quantity is Quantity.INVALID_RATE else decisions)
+
+
+def _described(finding: Finding) -> Finding:
+    description = Description("") if finding.verdict == Verdict.NONE else finding.describe()
+    return finding._replace(describe=lambda: description)
 
 
 def _decoded(stored: Stored, key: tuple[str, int], kind: type[T]) -> T | None:

@@ -23,13 +23,12 @@ class Tally:
             if part == name:
                 self._buckets.load(hour * HOUR_MINUTES, packed)
 
-    def replace(self, spans: list[Span], *, minute: Array, place: Array, value: Array) -> set[int]:
-        """Returns the hours that changed."""
+    def replace(self, spans: list[Span], *, minute: Array, place: Array, value: Array) -> None:
         entries = entries_of(minute.astype(np.int64), place.astype(np.int64), value)
-        return self._note(self._buckets.replace(spans, entries))
+        self._unsaved_hours |= self._buckets.replace_hours(spans, entries)
 
     def keep_since(self, minute: int) -> None:
-        self._note(self._buckets.keep(minute, _FAR_AHEAD))
+        self._unsaved_hours |= {dropped // HOUR_MINUTES for dropped in self._buckets.keep(minute, _FAR_AHEAD)}
 
     def clear(self) -> None:
         self.keep_since(_FAR_AHEAD)
@@ -52,11 +51,6 @@ class Tally:
             (self._name, hour): self._buckets.entries(hour * HOUR_MINUTES, (hour + 1) * HOUR_MINUTES).tobytes()
             for hour in hours
         }
-
-    def _note(self, changed: Mapping[int, bytes]) -> set[int]:
-        hours = {minute // HOUR_MINUTES for minute in changed}
-        self._unsaved_hours |= hours
-        return hours
 
 
 def raise_to(tally: Tally, before: Series, found: Series) -> Series:

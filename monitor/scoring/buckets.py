@@ -60,6 +60,17 @@ class MinuteBuckets:
     def replace(self, spans: list[Span], entries: Array) -> dict[int, bytes]:
         """Makes the spans hold just these entries. Returns the minutes that changed, with their new content."""
         changed: dict[int, bytes] = {}
+        for (start, end), old, new in self._put(spans, entries):
+            minutes = zip(range(start, end), _by_minute(old, start, end), _by_minute(new, start, end), strict=True)
+            changed.update((minute, after) for minute, before, after in minutes if before != after)
+        return changed
+
+    def replace_hours(self, spans: list[Span], entries: Array) -> set[int]:
+        """The same, but it returns the hours that changed."""
+        return {start // HOUR_MINUTES for (start, _), _, _ in self._put(spans, entries)}
+
+    def _put(self, spans: list[Span], entries: Array) -> Iterator[tuple[Span, bytes, bytes]]:
+        """Yields each part of an hour that it changes, with what that held and holds."""
         pieces = [piece for span in spans for piece in _pieces(*span, HOUR_MINUTES)]
         packed = entries.tobytes()
         cuts = (entries["minute"].searchsorted(pieces) * ENTRY.itemsize).tolist()
@@ -69,16 +80,12 @@ class MinuteBuckets:
             cut = slice(0, len(block)) if end - start == HOUR_MINUTES else _cut(block, start, end)
             if block[cut] == new:
                 continue
-            minutes = zip(
-                range(start, end), _by_minute(block[cut], start, end), _by_minute(new, start, end), strict=True
-            )
-            changed.update((minute, after) for minute, before, after in minutes if before != after)
+            yield (start, end), block[cut], new
             self._hours[hour] = block[: cut.start] + new + block[cut.stop :]
             if not self._hours[hour]:
                 del self._hours[hour]
             for size, sums in self._sums.items():
                 sums.pop(start // size, None)
-        return changed
 
     def keep(self, start: int, end: int) -> dict[int, bytes]:
         """Drops every minute outside the span, and returns them as changed."""

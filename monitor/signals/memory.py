@@ -59,8 +59,8 @@ class Memory(Struct, frozen=True, kw_only=True):
     """The last step that was."""
     episodes: tuple[Episode, ...] = ()
     silences: tuple[Silence, ...] = ()
-    worst: dict[int, list[float]] = {}
-    """By day: for each of SPANS, the most evidence that it had outside episodes."""
+    worst: dict[int, bytes] = {}
+    """By day: for each of SPANS, the most evidence that it had outside episodes, in four bytes."""
 
     @property
     def open_episode(self) -> Episode | None:
@@ -74,17 +74,20 @@ class Memory(Struct, frozen=True, kw_only=True):
 
     def bars(self, day: int) -> Array:
         """[span]: the evidence that an episode takes. The one worst day may have been a real fault, and is left out."""
-        days = [self.worst[one] for one in range(day - 7 * USUAL_WEEKS, day) if one in self.worst]
-        worst, second, *_ = -np.sort(-np.array([*days, *np.zeros((2, len(SPANS)))]), axis=0)
+        days = [self._worst_of(one) for one in range(day - 7 * USUAL_WEEKS, day)]
+        worst, second, *_ = -np.sort(-np.array(days, float), axis=0)
         has_many_days = np.asarray(np.count_nonzero(days, axis=0) >= _DAYS_TO_SPARE_THE_WORST)
         bad_day = np.asarray(np.where(has_many_days, second, worst))
         return np.asarray(np.maximum(_MARGIN * (bad_day - _BY_CHANCE), LOWEST_BAR))
 
     def noting(self, day: int, evidence: Array) -> "Memory":
         """`evidence` is [step, span]."""
-        most = np.maximum(evidence.max(0).round(1), self.worst.get(day, 0))
+        most = np.maximum(evidence.max(0).round(1), self._worst_of(day)).astype("<f4")
         recent = {one: worst for one, worst in self.worst.items() if one > day - 7 * (USUAL_WEEKS + 1)}
-        return replace(self, worst=recent | {day: most.tolist()})
+        return replace(self, worst=recent | {day: most.tobytes()})
+
+    def _worst_of(self, day: int) -> Array:
+        return np.frombuffer(self.worst.get(day, bytes(4 * len(SPANS))), "<f4")
 
     def with_last(self, episode: Episode) -> "Memory":
         return replace(self, episodes=(*self.episodes[:-1], episode))

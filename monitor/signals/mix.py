@@ -13,8 +13,9 @@ from monitor.signals.series import DAY, HOUR, SPANS, USUAL_WEEKS, WEEK, Series
 SAMPLED_ROWS_AN_HOUR = 500
 """As many of a busy table's older rows as are read for their scores."""
 
+_MOST_SURPRISE = 50
 _STILL_FLAGGING = 3  # Rows in half a week.
-_BURST_ROWS, _RARE = 15, 0.2
+_BURST_ROWS, _RARE = 25, 0.2
 _MOST_ROWS = 20_000  # More say little: real shares wander.
 _RHYTHM_ROWS = 30  # An hour's own share counts as much as the day's once it rests on this many rows of the cell.
 _EVIDENCE_TO_BE_BACK = 40
@@ -29,6 +30,8 @@ class Shares(NamedTuple):
     """The same, and NaN without a past."""
     rows: Array
     """As many as the evidence counts."""
+    dispersion: float = 1
+    """How many times more the past hours varied than independent rows would."""
 
     @property
     def distance(self) -> Array:
@@ -40,11 +43,19 @@ class Shares(NamedTuple):
         seen, usual = self.seen * (1 - self.usual), self.usual * (1 - self.seen)
         return ratio(np.maximum(seen, usual), np.minimum(seen, usual), otherwise=np.inf)
 
-    def without_a_burst(self) -> "Shares":
-        """One customer's run of attempts is no rise of a rare cell."""
+    def discounted(self) -> "Shares":
+        """For bursts. They make rows less than independent, and a few of them are no rise of a rare cell."""
         burst = ratio(_BURST_ROWS, self.rows, otherwise=0)[..., None] * (self.usual < _RARE)
         seen = self.seen - (self.seen - self.usual).clip(0, burst)
-        return self._replace(seen=seen / seen.sum(-1, keepdims=True))
+        return Shares(seen / seen.sum(-1, keepdims=True), self.usual, self.rows / self.dispersion)
+
+
+class _Past(NamedTuple):
+    shares: Array
+    """[hour of the week, cell]"""
+    rows: float
+    """That they rest on. None count before a whole day has passed."""
+    dispersion: float
 
 
 class Mix:
@@ -75,7 +86,7 @@ class Mix:
     def shares(self, steps: Array, normal: Normal, spans: Array = SPANS) -> Shares:
         """[step, span]. The steps must be consecutive."""
         ends, starts = steps[:, None], steps[:, None] - spans
-        by_hour, past_rows = self._rhythm(normal)
+        by_hour, past_rows, dispersion = self._past(normal)
         each = np.arange(starts.min(), ends.max())
         expected = Series(
             int(each[0]), self.series.total(each, each + 1)[:, None] * by_hour[each // HOUR % _WEEK_HOURS]
@@ -86,11 +97,12 @@ class Mix:
             seen=ratio(self.series.between(starts, ends), rows[..., None]),
             usual=ratio(expected.between(starts, ends), rows[..., None] if past_rows else 0),
             rows=np.where(rows >= self.fewest_rows, ratio(counted * past_rows, counted + past_rows, otherwise=0), 0),
+            dispersion=dispersion,
         )
 
     def look(self, steps: Array, normal: Normal) -> Look:
         shares = self.shares(steps, normal)
-        evidence, distance = np.nan_to_num(self.evidence(shares.without_a_burst())), np.nan_to_num(shares.distance)
+        evidence, distance = np.nan_to_num(self.evidence(shares.discounted())), np.nan_to_num(shares.distance)
         is_silent = np.zeros(evidence.shape, bool)
         return Look(evidence, distance, self.matters(shares), self.is_grave(shares), is_silent)
 
@@ -107,8 +119,7 @@ class Mix:
     def is_alive(self, start: Array, end: Array) -> Array:
         return self.series.total(start, end) >= STILL_COMING
 
-    def _rhythm(self, normal: Normal) -> tuple[Array, float]:
-        """The usual shares as [hour of the week, cell], and the rows that they rest on: none before a whole day."""
+    def _past(self, normal: Normal) -> _Past:
         last_hour = normal.until // HOUR
         hours = np.arange(last_hour - USUAL_WEEKS * _WEEK_HOURS, last_hour)
         starts, ends = hours * HOUR, (hours + 1) * HOUR
@@ -120,7 +131,16 @@ class Mix:
             imagined = _RHYTHM_ROWS / np.minimum(shares, 1 - shares).clip(self.rarest)
             shares = ((finer + imagined * shares) / (finer.sum(-1, keepdims=True) + imagined)).clip(self.rarest)
         shares = (shares / shares.sum(-1, keepdims=True)).reshape(_WEEK_HOURS, -1)
-        return shares, float(in_all.sum()) if normal.until - normal.since >= DAY else 0
+        is_enough = normal.until - normal.since >= DAY
+        return _Past(shares, float(in_all.sum()) * is_enough, self._dispersion(rows, shares[hours % _WEEK_HOURS]))
+
+    def _dispersion(self, rows: Array, usual: Array) -> float:
+        """Both are [hour, cell]. A few hours may have been a fault, so none counts for too much."""
+        in_all = rows.sum(-1, keepdims=True)
+        counted = np.minimum(in_all, self.most_rows(np.array(HOUR)))
+        surprise = (counted * (ratio(rows, in_all, otherwise=0) - usual) ** 2 / usual).sum(-1) / (rows.shape[-1] - 1)
+        mean = ratio(surprise.clip(max=_MOST_SURPRISE).sum(), np.count_nonzero(in_all), otherwise=1)
+        return max(float(mean) - 0.1, 1)
 
 
 class FlagRate(Mix):
