@@ -1,13 +1,13 @@
 """ClassifierAtRisk: a floor that an estimate says will be missed, while its measurement can't say."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
 
 from monitor.alerting.floors import JudgedFloor, waits_of_risk
 from monitor.alerting.lifecycle import Description, Finding
-from monitor.alerting.outlook import Outlook, Risk, Risks
+from monitor.alerting.outlook import Outlook, Risk
 from monitor.alerting.snapshot import Snapshot
 from monitor.alerting.verdicts import breaches
 from monitor.alerting.watches import Watch, watches
@@ -27,9 +27,10 @@ def is_estimated(model: Model, watch: Watch) -> bool:
     return is_wanted and watch.floor.metric in estimated_metrics(model.scoring, of_class=watch.of_class)
 
 
-def assess(model: Model, windows: Mapping[str, EstimatedWindow]) -> Risks:
-    estimated = (watch for watch in watches(model) if is_estimated(model, watch) and watch.window in windows)
-    return {watch.floor: _risk(watch, windows[watch.window]) for watch in estimated}
+def assess(model: Model, name: str, window: EstimatedWindow) -> dict[Floor, Risk]:
+    """The floors of one window."""
+    own = (watch for watch in watches(model) if watch.window == name and is_estimated(model, watch))
+    return {watch.floor: _risk(watch, window) for watch in own}
 
 
 def _risk(watch: Watch, window: EstimatedWindow) -> Risk:

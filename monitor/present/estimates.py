@@ -1,7 +1,7 @@
 """Estimates a model's windows at one moment after another, and learns a new lesson when that is due."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime
 from functools import cache, partial
@@ -47,7 +47,8 @@ class Estimates:
 
     def windows(
         self, counts: Counted, now: datetime, *, signals: Sequence[Signal], facts: LabelFacts
-    ) -> dict[str, EstimatedWindow]:
+    ) -> Iterator[tuple[str, EstimatedWindow]]:
+        """One at a time, since each holds its draws."""
         model, minute = self._model, minute_of(now)
         start = min(max(minute - _DEEPEST, counts.first_minute or minute), minute - 1)
         stalled = clip_spans(lacking_labels(signals, minute), start, minute)
@@ -72,7 +73,7 @@ class Estimates:
             options = replace(model.scoring, by_label=False)
             return WindowScores(options, lookback, last(max(end - start, 1)), of_class=of_class)
 
-        return {name: EstimatedWindow(estimator, name, settled) for name in model.windows}
+        return ((name, EstimatedWindow(estimator, name, settled)) for name in model.windows)
 
     def _current_lesson(self, counts: Counted, span: Span, now: datetime, *, stalled: list[Span]) -> Lesson:
         (start, minute), known, bins = span, self.learned, self._scores.bins

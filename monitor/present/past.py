@@ -1,6 +1,7 @@
 """The signals and estimates of past cycles, for a backtest."""
 
 import math
+from collections.abc import Iterator
 from datetime import UTC, datetime
 from functools import lru_cache, partial
 
@@ -39,7 +40,7 @@ class PastPresent:
             risks=lru_cache(_HOURS_AT_ONCE)(self._risks),
         )
 
-    def windows(self, now: datetime) -> dict[str, EstimatedWindow]:
+    def windows(self, now: datetime) -> Iterator[tuple[str, EstimatedWindow]]:
         """From what was known then. It is cheapest to ask in the order of time."""
         counts, facts = self._past.known_at(now), self._past.label_facts
         return self._estimates.windows(counts, now, signals=self._signals, facts=facts)
@@ -47,4 +48,5 @@ class PastPresent:
     def _risks(self, seconds: float) -> Risks:
         if not self._past.has_label_times:  # Every label counts as known at once, which leaves nothing to estimate.
             return {}
-        return assess(self._model, self.windows(datetime.fromtimestamp(seconds, UTC)))
+        windows = self.windows(datetime.fromtimestamp(seconds, UTC))
+        return {floor: risk for name, window in windows for floor, risk in assess(self._model, name, window).items()}

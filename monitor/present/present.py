@@ -10,10 +10,11 @@ from msgspec import msgpack
 from msgspec.structs import replace
 
 from monitor.alerting.lifecycle import Description, Finding
-from monitor.alerting.outlook import Outlook, Risks
+from monitor.alerting.outlook import Outlook, Risk
 from monitor.alerting.risk import assess
 from monitor.alerting.signal_facts import Breakdown, status_of
 from monitor.alerting.signals import labels_have_stalled, signal_findings
+from monitor.config.floors import Floor
 from monitor.counting.model_counts import ModelCounts
 from monitor.estimating.scorecard import window_estimate
 from monitor.present.estimates import Estimates, Learned
@@ -51,7 +52,7 @@ class Present:
         self._findings: list[Finding] = []
         self._statuses: tuple[SignalStatus, ...] = ()
         self._labels_have_stalled = np.array(False)
-        self._risks: Risks = {}
+        self._risks: dict[Floor, Risk] = {}
         self.stalls: list[Stall] = []
         self.estimates: dict[str, WindowEstimate] = {}
         self.notices: tuple[Notice, ...] = ()
@@ -117,13 +118,11 @@ class Present:
         )
 
     def _estimate(self, counts: ModelCounts, signals: list[Signal], now: datetime) -> None:
-        model = self._model
+        model, segments, classes = self._model, counts.slices.names(), list(self._model.classes)
         windows = self._estimator.windows(counts.by_prediction_time, now, signals=signals, facts=counts.label_facts)
-        self._risks = assess(model, windows)
-        self.estimates = {
-            name: window_estimate(window, model.scoring, segments=counts.slices.names(), classes=list(model.classes))
-            for name, window in windows.items()
-        }
+        for name, window in windows:
+            self._risks |= assess(model, name, window)
+            self.estimates[name] = window_estimate(window, model.scoring, segments=segments, classes=classes)
 
     def _breakdown(self, counts: ModelCounts, quantity: Quantity, span: Span) -> Array:
         if quantity is Quantity.SCORES:

@@ -24,6 +24,7 @@ from monitor.times import DAY_MINUTES, HOUR_MINUTES, Span, clip_spans, minute_of
 _SAMPLE_ROWS = 20_000
 _RECENT_ROWS_AN_HOUR = 15_000
 _HOURS_PER_STATEMENT = 2000
+_MINUTES_AT_ONCE = 3 * DAY_MINUTES
 _OF_ALL = (0.25, 0.5, 0.75, 0.9, 0.975)
 _OF_A_SIDE = (0.06, 0.125, 0.25, 0.375, 0.5, 0.625, 0.75, 0.82, 0.94, 0.99)
 BINS_LAST = 14 * DAY_MINUTES
@@ -106,9 +107,17 @@ class ScoreHistory:
                     groups = score_counts(
                         self._reader, Scope(sample, now), kept, list(self.bins.edges), minutes=minutes
                     )
-                    self._replace(spans, groups.take(groups.decision >= FIRST_CLASS), slices, kept, minutes=minutes)
+                    self._replace(spans, groups, slices, kept, minutes=minutes)
 
     def _replace(self, spans: list[Span], groups: Groups, slices: SliceIndex, kept: Kept, *, minutes: int) -> None:
+        """A few days at a time, since each group adds to a value of every segment."""
+        minute = groups.keys["block"] * minutes
+        for first in range(spans[0][0], spans[-1][1], _MINUTES_AT_ONCE):
+            some = (groups.decision >= FIRST_CLASS) & (minute >= first) & (minute < first + _MINUTES_AT_ONCE)
+            if within := clip_spans(spans, first, first + _MINUTES_AT_ONCE):
+                self._tally(within, groups.take(some), slices, kept, minutes=minutes)
+
+    def _tally(self, spans: list[Span], groups: Groups, slices: SliceIndex, kept: Kept, *, minutes: int) -> None:
         minute, rows = groups.keys["block"] * minutes, groups.sums[Plane.ROWS]
         place = (groups.decision - FIRST_CLASS) * len(self.bins) + groups.keys["bin"]
         self._whole_model.replace(spans, minute=minute, place=place, value=rows)

@@ -57,7 +57,7 @@ def trials(model: Model, past: PastCounts, present: PastPresent, *, first: datet
         at = start_of(hour * HOUR_MINUTES)
         if at > last - model.lag:
             break
-        for name, window in present.windows(at).items():
+        for name, window in present.windows(at):
             if WHOLE_MODEL not in window.slices or minute_of(last) - minute_of(at) < window.settled_after:
                 continue
             value, low, high, _ = (array[WHOLE_MODEL] for array in window.scores())

@@ -74,8 +74,12 @@ class Memory(Struct, frozen=True, kw_only=True):
 
     def bars(self, day: int) -> Array:
         """[span]: the evidence that an episode takes. The one worst day may have been a real fault, and is left out."""
-        days = [self._worst_of(one) for one in range(day - 7 * USUAL_WEEKS, day)]
-        worst, second, *_ = -np.sort(-np.array(days, float), axis=0)
+        ago = np.arange(1, 7 * (USUAL_WEEKS + 1))
+        # The days that a span covers are not its past, or a fault that builds slowly would raise its own bar.
+        beyond = ago[:, None] - SPANS // DAY
+        is_past = (beyond > 0) & (beyond <= 7 * USUAL_WEEKS)
+        days = np.array([self._worst_of(day - one) for one in ago.tolist()], float) * is_past
+        worst, second, *_ = -np.sort(-days, axis=0)
         has_many_days = np.asarray(np.count_nonzero(days, axis=0) >= _DAYS_TO_SPARE_THE_WORST)
         bad_day = np.asarray(np.where(has_many_days, second, worst))
         return np.asarray(np.maximum(_MARGIN * (bad_day - _BY_CHANCE), LOWEST_BAR))
