@@ -88,7 +88,9 @@ def run(name, scenario_name, shape, files, seed):
     config = {"source": tables.url, "models": {"m": tables.with_names(settings)}}
     model = validate(Document.from_mapping(config)).models["m"].varied(interval=timedelta(hours=1))
     first = FAULT_DAY + 1 if scenario.has_fault else DAYS / 2
-    tried = backtest(model, start=START + timedelta(days=first), end=START + timedelta(days=DAYS + 25)).trials
+    tried = backtest(
+        model, start=START + timedelta(days=first), end=START + timedelta(days=DAYS + 25), with_trials=True
+    ).trials
     tables.close()
 
     settled_after, found = WAIT_DAYS if never.any() else np.quantile(delay[label == 1], 0.95), []

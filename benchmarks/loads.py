@@ -31,6 +31,7 @@ class Load:
     indexed: bool = True
     multiclass: bool = False
     segment_values: int = 8
+    only_measure: bool = False
 
     @property
     def windows(self):
@@ -39,6 +40,8 @@ class Load:
     @property
     def model(self):
         model = {"windows": self.windows, "segments": ["shop"], "floors": {"precision": 0.3, "recall": 0.3}}
+        if self.only_measure:
+            model |= {"signals": False, "estimates": False}
         if self.multiclass:
             model |= {
                 "threshold": None,

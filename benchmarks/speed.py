@@ -2,7 +2,7 @@
 
 Every comparison checks that the counts agree. It starts its own servers, and takes about half an hour.
 
-    python -m benchmarks.speed [--shrink 10] [--cycles 30] [PART ...]
+    python -m benchmarks.speed [--shrink 10] [--cycles 30] [--only-measure] [PART ...]
 """
 
 import argparse
@@ -276,6 +276,7 @@ def main():
     )
     parser.add_argument("--shrink", type=int, default=1, help="divides the rows")
     parser.add_argument("--cycles", type=int, help="by default one audit period, 360; or 120 under 10M rows")
+    parser.add_argument("--only-measure", action="store_true", help="without signals and estimates, like the rivals")
     options = parser.parse_args()
     compileall.compile_dir(Path(monitor.__file__).parent, quiet=1)  # As installing it does.
     logging.disable(logging.WARNING)  # The simulated labels make alerts fire.
@@ -286,7 +287,8 @@ def main():
                 report(name, services[name](project, options.shrink))
         else:
             count = options.cycles or (360 if LOADS[name].rows >= 10_000_000 else 120)
-            compare(name, replace(LOADS[name], rows=LOADS[name].rows // options.shrink), count)
+            load = replace(LOADS[name], rows=LOADS[name].rows // options.shrink, only_measure=options.only_measure)
+            compare(name, load, count)
 
 
 if __name__ == "__main__":

@@ -155,7 +155,7 @@ class Monitor:
         """A row for each estimate that a backtest made, beside what the labels said then and later."""
         chosen = self._model(model)
         return frames.of_trials(
-            chosen.name, _backtest(chosen.varied(floors=(), estimates=True), start, end or now).trials
+            chosen.name, _backtest(chosen.varied(floors=(), estimates=True), start, end or now, with_trials=True).trials
         )
 
     def _model(self, name: str | None) -> Model:
@@ -172,8 +172,9 @@ class Monitor:
         return [model.varied(windows=(only,), floors=()) for model in models] if only else models
 
 
-def _backtest(model: Model, start: Time | None, end: Time | None) -> backtest.Backtest:
-    return backtest.backtest(model, start=_read("start", start, arguments.time), end=_read("end", end, arguments.time))
+def _backtest(model: Model, start: Time | None, end: Time | None, *, with_trials: bool = False) -> backtest.Backtest:
+    first, last = _read("start", start, arguments.time), _read("end", end, arguments.time)
+    return backtest.backtest(model, start=first, end=last, with_trials=with_trials)
 
 
 def _read(name: str, value: object, parse: Callable[[str], T]) -> T | None:

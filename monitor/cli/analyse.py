@@ -132,7 +132,7 @@ def backtest(
     from monitor.tasks.backtest import backtest
 
     chosen = pick_model(load(path), model)
-    found = backtest(chosen, start=start, end=end or now)
+    found = backtest(chosen, start=start, end=end or now, with_trials=estimates or not as_json)
     if not found.has_label_times:
         log.info("%s has no labeled_at, so each label is taken as known from its prediction on", model)
     if as_json:

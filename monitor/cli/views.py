@@ -76,11 +76,8 @@ def show_estimates(windows: Mapping[str, WindowEstimate]) -> None:
 
 
 def _show_signals(signals: Sequence[SignalStatus]) -> None:
-    def figure(signal: SignalStatus, value: float | None) -> str:
-        return "" if value is None else format_count(value) if signal.quantity.counts_rows else format_value(value)
-
     if judged := [signal for signal in signals if signal.state is not SignalState.NO_VERDICT]:
-        rows = ([one.subject, one.state, figure(one, one.value), figure(one, one.usual)] for one in judged)
+        rows = ([one.subject, one.state, *one.figures] for one in judged)
         table(["signal", "state", "last 24h", "usual"], rows, left=2)
     _show_notices((f"{signal.subject} signal", text) for signal, text in _first_notices(signals))
 

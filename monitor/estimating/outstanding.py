@@ -71,7 +71,7 @@ class Outstanding:
 
     @cached_property
     def _ever_labeled(self) -> Array:
-        """[series, 1, 1]: the share of rows that are in the end. A decision that was never made is taken to be."""
+        """[series, 1, 1]: the share of rows that get a label in the end. Without settled rows, all do."""
         due = np.nan_to_num(self._evidence.come, nan=1).clip(0.5)
         labels = self._of_settled((self._evidence.labeled / due).sum(-1, keepdims=True))
         return ratio(labels, self._of_settled(self._rows), otherwise=1).clip(max=1 - _TINY)
@@ -143,9 +143,8 @@ class Outstanding:
         to_come = (in_the_end - self._right - self._wrong).clip(0)
         topping_up = (in_the_end * self._share_wrong - self._wrong).clip(0, to_come)
         is_known = ~np.isnan(self._come[..., :1])
-        return np.where(is_known, unlabeled * right, to_come - topping_up), np.where(
-            is_known, unlabeled * wrong, topping_up
-        )
+        further_right = np.where(is_known, unlabeled * right, to_come - topping_up)
+        return further_right, np.where(is_known, unlabeled * wrong, topping_up)
 
     def unfamiliar_share(self, minutes: int) -> Array:
         """[series]: of the window's unlabeled rows, those with scores that no settled row had."""

@@ -116,9 +116,8 @@ class Watcher:
             return
         since, minute = traffic.start * STEP_MINUTES, minute_of(now)
         # New bins would lose the weeks that the counts no longer have.
-        can_read_again = (counts.first_minute or minute) <= max(
-            minute - BINS_LAST, (traffic.first or 0) * STEP_MINUTES + DAY_MINUTES
-        )
+        tallied_since = (traffic.first or 0) * STEP_MINUTES
+        can_read_again = (counts.first_minute or minute) <= max(minute - BINS_LAST, tallied_since + DAY_MINUTES)
         if self.scores.bins.is_outdated(minute, rows=rows) and (can_read_again or not self.scores.bins.edges):
             has_a_past = traffic.total(traffic.start, first // STEP_MINUTES) >= _FEWEST_ROWS
             bins = choose_bins(self._reader, counts, (since, first if has_a_past else minute), now, rows=rows)

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from monitor.results.alerts import AlertName
 from monitor.results.windows import Interval, Notice, lead_metrics
-from monitor.text import printable
+from monitor.text import format_count, format_value, printable
 
 
 class Quantity(StrEnum):
@@ -50,6 +50,12 @@ class SignalStatus(Struct, frozen=True, kw_only=True):
     def subject(self) -> str:
         what = self.quantity.replace("_", " ")
         return printable(f"{what} from {self.source}") if self.source else what
+
+    @property
+    def figures(self) -> list[str]:
+        """The value and the usual one, for a table."""
+        format_ = format_count if self.quantity.counts_rows else format_value
+        return ["" if figure is None else format_(figure) for figure in (self.value, self.usual)]
 
 
 class Estimate(Struct, frozen=True):

@@ -29,14 +29,14 @@ class Backtest(NamedTuple):
     incidents: list[Incident]
     suggestions: list[Suggestion]
     trials: list[Trial]
-    """Of the estimates."""
+    """Of the estimates, if they were asked for."""
 
     @property
     def track_record(self) -> list[Accuracy]:
         return track_record(self.trials)
 
 
-def backtest(model: Model, *, start: datetime | None, end: datetime | None) -> Backtest:
+def backtest(model: Model, *, start: datetime | None, end: datetime | None, with_trials: bool = False) -> Backtest:
     end = end or datetime.now(UTC).replace(second=0, microsecond=0)
     start = start or end - _USUAL_LENGTH
     step = max(model.interval, MINUTE)  # Windows move by the minute.
@@ -58,5 +58,7 @@ def backtest(model: Model, *, start: datetime | None, end: datetime | None) -> B
             has_label_times=reader.schema.has_label_times,
             incidents=replay(model, snapshots(times)),
             suggestions=suggest_floors(model, snapshots(some_times)),
-            trials=trials(model, past, present, first=start, last=end) if present and model.estimates else [],
+            trials=trials(model, past, present, first=start, last=end)
+            if present and model.estimates and with_trials
+            else [],
         )

@@ -169,6 +169,7 @@ def test_the_demo_shows_metrics_urls_and_an_alert(tmp_path):
         assert demo.gauge("classifier_recall", model="order_fraud", window="24h") > 0.6
         page = demo.get("/").text
         assert all(words in page for words in ("By country", "Rules", "Classes", "side by side", '"kind": "history"'))
+        assert all(words in page for words in ("estimated recall", "labels from orders"))
     assert [file.name for file in tmp_path.iterdir()] == ["log"]
 
 
