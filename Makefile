@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 # These run apart, since the cluster would starve the others of CPU. One slow scenario stands for the rest.
-TRINO_TESTS ?= trino and (not growing_table or all_keys) and not (spell_a_local or indexed1 or missing_label)
+TRINO_TESTS ?= trino and (not growing_table or all_keys) and not (spell_a_local or indexed1 or missing_label or (same_signals and place))
 
 .PHONY: demo test lint
 
