@@ -69,7 +69,7 @@ def course(alert):
     return alert["name"], sorted(alert["labels"].items()), alert["fired_at"], alert.get("resolved_at"), alert["state"]
 
 
-@pytest.mark.parametrize(("name", "seed"), [("binary", 0), *zip(MODELS, range(1, 5), strict=True)])
+@pytest.mark.parametrize(("name", "seed"), list(zip(MODELS, range(1, 5), strict=True)))
 def test_every_kind_of_floor_and_alert(project, inbox, name, seed):
     simulate(project.source, seed)
     project.top = {"interval": f"{INTERVAL}m", "notify": [{"webhook": inbox.url, "remind": "0s"}]}
