@@ -1,6 +1,5 @@
 """The settings of one classifier."""
 
-import math
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 from functools import cached_property
@@ -200,7 +199,7 @@ class Model(Relation):
     @cached_property
     def kept_minutes(self) -> int:
         """The lookback, and for signals and estimates the minutes from its end until now."""
-        return self.counted_minutes + (math.ceil(self.lag / MINUTE) if self.watches_the_present else 0)
+        return self.counted_minutes + (self.scoring.lag_minutes if self.watches_the_present else 0)
 
     def kept_at(self, now: datetime) -> Span:
         end = minute_of(now) if self.watches_the_present else self.end_at(now)

@@ -14,7 +14,7 @@ from monitor.estimating.pace import Pace
 from monitor.scoring.arrays import Array, ratio
 from monitor.scoring.counts import Confusion, Plane, rule_slices
 from monitor.scoring.lookback import Counted, ScoringOptions
-from monitor.times import MINUTE, Span, clip_spans, merge_spans, minutes_in
+from monitor.times import Span, clip_spans, merge_spans, minutes_in
 
 FEWEST_SETTLED_ROWS, FEWEST_SETTLED_POSITIVES = 200, 20
 
@@ -55,13 +55,9 @@ class Estimator:
     @cached_property
     def _blocks(self) -> Blocks:
         start, now = self.span
-        cuts = [*self.windows.values(), self.lesson.settled_after, self._lag]
+        cuts = [*self.windows.values(), self.lesson.settled_after, self.options.lag_minutes]
         cuts += [now - minute for span in self.stalled for minute in span]
         return Blocks(now=now, depth=now - start, cuts=cuts)
-
-    @property
-    def _lag(self) -> int:
-        return -(-self.options.lag // MINUTE)
 
     @cached_property
     def _is_stalled(self) -> Array:
@@ -71,7 +67,7 @@ class Estimator:
     @cached_property
     def _is_assumed(self) -> Array:
         """[block]: whether its unlabeled rows are counted as negatives."""
-        return self._blocks.older_than(self._lag) & self.options.assumes_negatives
+        return self._blocks.older_than(self.options.lag_minutes) & self.options.assumes_negatives
 
     @cached_property
     def _is_settled(self) -> Array:

@@ -1,6 +1,5 @@
 """Estimates a model's windows at one moment after another, and learns a new lesson when that is due."""
 
-import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime
@@ -22,7 +21,7 @@ from monitor.scoring.window import WindowScores
 from monitor.signals.signal import Signal
 from monitor.signals.stalls import lacking_labels
 from monitor.source.reader import Reader
-from monitor.times import DAY_MINUTES, HOUR_MINUTES, MINUTE, Span, clip_spans, minute_of
+from monitor.times import DAY_MINUTES, HOUR_MINUTES, Span, clip_spans, minute_of
 
 _DEEPEST = 800 * DAY_MINUTES
 _LESSONS_PER_DEPTH = 8
@@ -79,7 +78,7 @@ class Estimates:
         (start, minute), known, bins = span, self.learned, self._scores.bins
         labels, lag = (
             float(counts.confusion(span).whole_model.labeled(Plane.ROWS).sum()),
-            math.ceil(self._model.lag / MINUTE),
+            self._model.scoring.lag_minutes,
         )
         if known and (known.edges, known.lag) == (bins.edges, lag):
             use = np.clip((minute - start) // _LESSONS_PER_DEPTH, HOUR_MINUTES, _LONGEST_USE)

@@ -1,6 +1,5 @@
 """Learns a lesson from a sample of the settled rows."""
 
-import math
 from datetime import datetime
 
 import numpy as np
@@ -17,7 +16,7 @@ from monitor.source.predictions import Scope
 from monitor.source.present import delay_counts, labeled_counts
 from monitor.source.reader import Reader
 from monitor.source.values import BLANK, FIRST_CLASS
-from monitor.times import HOUR_MINUTES, MINUTE, Span, subtract_spans
+from monitor.times import HOUR_MINUTES, Span, subtract_spans
 
 _SAMPLE_ROWS = 150_000
 _WATCHED_LONGER = 1.5  # Rows must have waited this many times the slowest delay, or slower labels might be unseen.
@@ -37,7 +36,7 @@ def learn(
         return subtract_spans(sample_of(counts, (start, minute), rows=_SAMPLE_ROWS), without)
 
     model, (start, end) = reader.model, span
-    lag, depth = math.ceil(model.lag / MINUTE), end - start
+    lag, depth = model.scoring.lag_minutes, end - start
     settled_after, packed = lag or depth // 2, None
     if reader.schema.has_label_times:
         delays = _delays(reader, sample_before(end - lag), now)

@@ -1,6 +1,5 @@
 """The signals and estimates of past cycles, for a backtest."""
 
-import math
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from functools import lru_cache, partial
@@ -17,7 +16,7 @@ from monitor.signals.follower import Habits
 from monitor.signals.series import STEP_MINUTES
 from monitor.signals.stalls import stalls_of
 from monitor.source.reader import Reader
-from monitor.times import MINUTE, minute_of
+from monitor.times import minute_of
 
 _HOURS_AT_ONCE = 26  # A batch of cycles is up to a day long.
 
@@ -33,7 +32,7 @@ class PastPresent:
             raise SourceError(error)
         self._estimates = Estimates(reader, watcher.scores)
         signals = [signal for signal in self._signals if signal.alert in self._model.signals]
-        self.stalls = stalls_of(signals, patience=math.ceil(self._model.lag / MINUTE))
+        self.stalls = stalls_of(signals, patience=self._model.scoring.lag_minutes)
         self.outlook = Outlook(
             signal_findings=partial(signal_findings, self._model, signals, began=watcher.follower.habits.began),
             labels_have_stalled=partial(labels_have_stalled, self._signals),

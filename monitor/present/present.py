@@ -1,6 +1,5 @@
 """The daemon's signals and estimates for one model. They move on once in each step of five minutes."""
 
-import math
 from datetime import datetime
 from functools import partial
 from typing import TypeVar
@@ -32,7 +31,7 @@ from monitor.signals.series import STEP_MINUTES
 from monitor.signals.signal import Signal
 from monitor.signals.stalls import stalls_of
 from monitor.source.reader import Reader
-from monitor.times import MINUTE, Span, minute_of
+from monitor.times import Span, minute_of
 
 T = TypeVar("T")
 
@@ -96,7 +95,7 @@ class Present:
             map(_described, signal_findings(model, wanted, seconds, began=began, breakdown=breakdown))
         )
         self._statuses, self._labels_have_stalled = tuple(map(status_of, wanted)), labels_have_stalled(signals, seconds)
-        self.stalls = stalls_of(wanted, patience=math.ceil(model.lag / MINUTE))
+        self.stalls = stalls_of(wanted, patience=model.scoring.lag_minutes)
 
     def added_to(self, evaluation: Evaluation) -> Evaluation:
         notices = (*evaluation.notices, *self.notices)

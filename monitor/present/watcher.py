@@ -1,6 +1,5 @@
 """Keeps a model's traffic, scores and label flow up to date, and follows its signals through them."""
 
-import math
 from collections.abc import Iterator
 from dataclasses import replace
 from datetime import datetime
@@ -26,7 +25,7 @@ from monitor.signals.signal import Labels, Signal, signals_of
 from monitor.source.arrivals import Stream
 from monitor.source.present import decisive_score
 from monitor.source.reader import Reader
-from monitor.times import DAY_MINUTES, HOUR_MINUTES, MINUTE, Span, merge_spans, minute_of
+from monitor.times import DAY_MINUTES, HOUR_MINUTES, Span, merge_spans, minute_of
 
 _USUAL_MINUTES = (USUAL_WEEKS + 1) * WEEK * STEP_MINUTES + DAY_MINUTES
 _RECENT_MINUTES = 2 * DAY_MINUTES
@@ -47,7 +46,7 @@ class Watched(Struct, frozen=True, kw_only=True):
 
 def _watched_since(model: Model, now: datetime) -> int:
     """The first minute of the tallies. It starts a day."""
-    longest = max(math.ceil(model.lag / MINUTE), *model.window_minutes.values())
+    longest = max(model.scoring.lag_minutes, *model.window_minutes.values())
     return (minute_of(now) - longest - _USUAL_MINUTES) // DAY_MINUTES * DAY_MINUTES
 
 

@@ -1,5 +1,6 @@
 """What scoring is given: a model's options, and its counts by age."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import timedelta
@@ -11,7 +12,7 @@ from monitor.scoring.arrays import Array
 from monitor.scoring.counts import Confusion, Layout, Outcomes
 from monitor.scoring.delays import Delays
 from monitor.scoring.intervals import IntervalMethod, wilson
-from monitor.times import Span
+from monitor.times import MINUTE, Span
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,6 +29,11 @@ class ScoringOptions:
     """Unlabeled rows are taken as negatives if they were not flagged, so a tn is no sign of a negative label."""
     intervals: IntervalMethod = wilson
     lag: timedelta = timedelta(0)
+
+    @property
+    def lag_minutes(self) -> int:
+        """Rounded up."""
+        return math.ceil(self.lag / MINUTE)
 
 
 @dataclass(frozen=True, kw_only=True)
