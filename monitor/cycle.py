@@ -2,8 +2,9 @@
 
 import logging
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from datetime import datetime
+from functools import partial
 
 import sqlalchemy as sa
 from msgspec.structs import replace
@@ -15,20 +16,24 @@ from monitor.config.model import Model
 from monitor.config.settings import Settings
 from monitor.counting.analyses import Analyses
 from monitor.counting.model_counts import ModelCounts, OnProgress
+from monitor.counting.recording import records_missed, records_now
 from monitor.counting.windows import CycleResults
+from monitor.diagnosing.diagnose import ThresholdEdit
 from monitor.errors import SourceError
+from monitor.explaining import Explainer, Judged
 from monitor.notify.routing import outgoing
 from monitor.present.present import Present
 from monitor.results.alerts import Alert
 from monitor.results.documents import status_json
+from monitor.results.history import Record
 from monitor.results.status import Evaluation, ModelStatus
-from monitor.results.windows import Record
 from monitor.source.reader import Reader
 from monitor.state import Landmark, SavedState
 from monitor.store.database import Store
-from monitor.store.history import record_history, record_incidents
+from monitor.store.history import last_recorded_at, record_history
+from monitor.store.incidents import record_diagnoses, record_incidents
 from monitor.store.outbox import enqueue
-from monitor.store.states import Claim
+from monitor.store.states import Claim, read_present
 from monitor.times import format_time
 from monitor.watchdog import Watchdog
 
@@ -50,7 +55,7 @@ class Cycles:
         """By the last cycle."""
         reader = Reader(model, watchdog)
         is_same_model = has_fingerprint(model, state.fingerprint)
-        self._present = Present(reader, claim.present() if claim else {}, is_valid=is_same_model)
+        self._present = Present(reader, read_present(store, model.name) if store else {}, is_valid=is_same_model)
         if claim and is_same_model:
             self.counts = ModelCounts(reader, state.counts, claim.buckets)
             self.analyses = Analyses(claim.analyses, state.analyses)
@@ -59,6 +64,8 @@ class Cycles:
             if state.fingerprint:
                 log.info("%s: %s", model.name, self._why_rebuilding())
         self._stored_analyses = self.analyses.by_window
+        self._explainer = Explainer(self.counts, self.analyses)
+        self._unexplained: Judged | None = None
 
     @property
     def last_cycle_at(self) -> datetime | None:
@@ -66,7 +73,8 @@ class Cycles:
 
     def run(self, settings: Settings, now: datetime, on_progress: OnProgress = lambda share: None) -> Evaluation:
         """Also updates `status`. A source that can't be read is recorded, and then raised."""
-        began = time.monotonic()
+        began, self._unexplained = time.monotonic(), None
+        self._note_threshold_edit(now)
 
         def on_chunk(share: float) -> None:
             self._commit()
@@ -78,18 +86,54 @@ class Cycles:
             self._record_failure(settings, error, now)
             raise
         self.analyses.refresh(self.counts, now)
-        present = self._present
-        present.update(self.counts, now)
-        results = CycleResults(self.counts, now, self.analyses, outlook=present.outlook, stalls=present.stalls)
+        self._present.update(self.counts, now)
+        results, before = self._results(now), self.status.evaluation
         judgement = self._judge.judge(results.snapshot)
         alerts, changes = advance(self.model.name, self.status.alerts, judgement.findings, now)
         floors = tuple(floor.status() for floor in judgement.floors)
         evaluation = results.evaluation(floors=floors, cycle_seconds=time.monotonic() - began)
-        evaluation = present.added_to(evaluation)
+        evaluation = replace(self._present.added_to(evaluation), comparisons=before.comparisons if before else ())
         self.status = ModelStatus(evaluation=evaluation, alerts=alerts)
         self._state = replace(self._state, failures=0, landmark=_landmark(self._state.landmark, evaluation))
-        self._conclude(settings, changes, now, records=list(_records(evaluation)))
+        after_a_pause = before is None or before.is_stale_at(now)
+        missed = self._missed(settings, evaluation) if after_a_pause else []
+        self._conclude(settings, changes, now, evaluation=evaluation, missed=missed)
+        self._unexplained = Judged(now, evaluation, alerts, changes, results=partial(self._results, now))
         return evaluation
+
+    def explain(self, settings: Settings) -> bool:
+        """Follows `run`, once that cycle's messages are on their way. Tells whether it changed `status`."""
+        cycle, self._unexplained, before = self._unexplained, None, self.status
+        if cycle is None:
+            return False
+        shadows = settings.shadows.get(self.model.name, [])
+        self.status = self._explainer.explained(cycle, shadows=shadows, edit=self._state.threshold_edit)
+        if self.status == before:
+            return False
+        diagnosed = [alert for alert, was in zip(self.status.alerts, before.alerts, strict=True) if alert is not was]
+
+        def write_findings(connection: sa.Connection) -> None:
+            assert self._claim
+            self._claim.write_status(connection, status_json(self.status))
+            record_diagnoses(connection, diagnosed)
+
+        self._commit(write_findings)
+        return True
+
+    def _results(self, now: datetime) -> CycleResults:
+        return CycleResults(self.counts, now, self.analyses, outlook=self._present.outlook, stalls=self._present.stalls)
+
+    def _missed(self, settings: Settings, evaluation: Evaluation) -> list[Record]:
+        if not self._claim:
+            return []
+        kept_from = evaluation.at - settings.retention
+        after = max(last_recorded_at(self._claim.store, self.model.name) or kept_from, kept_from)
+        return list(records_missed(self.counts, evaluation, after=after, stalls=self._present.stalls))
+
+    def _note_threshold_edit(self, now: datetime) -> None:
+        before, after = self._state.threshold, self.model.single_threshold
+        if before is not None and after is not None and before != after:
+            self._state = replace(self._state, threshold_edit=ThresholdEdit(now, before, after))
 
     def _record_failure(self, settings: Settings, error: SourceError, now: datetime) -> None:
         self.analyses.distrust()
@@ -98,10 +142,16 @@ class Cycles:
         findings = self._judge.without_source(self.status.alerts, failures=self._state.failures, error=str(error))
         alerts, changes = advance(self.model.name, self.status.alerts, findings, now)
         self.status = replace(self.status, error=str(error), alerts=alerts)
-        self._conclude(settings, changes, now, records=[])
+        self._conclude(settings, changes, now)
 
     def _conclude(
-        self, settings: Settings, changes: tuple[Alert, ...], now: datetime, *, records: list[Record]
+        self,
+        settings: Settings,
+        changes: tuple[Alert, ...],
+        now: datetime,
+        *,
+        evaluation: Evaluation | None = None,
+        missed: Sequence[Record] = (),
     ) -> None:
         if not (claim := self._claim):
             return
@@ -112,6 +162,8 @@ class Cycles:
 
         def write_results(connection: sa.Connection) -> None:
             claim.write_status(connection, status_json(self.status))
+            record_history(claim.store, connection, name, missed, landmark=True)
+            records = records_now(evaluation, with_estimates=is_landmark) if evaluation else ()
             record_history(claim.store, connection, name, records, landmark=is_landmark)
             record_incidents(claim.store, connection, changes)
             enqueue(connection, messages, settings.receiver_keys, now)
@@ -161,16 +213,3 @@ def _landmark(last: Landmark | None, evaluation: Evaluation) -> Landmark:
     return (
         last if last and (last.hour, last.threshold) == (hour, threshold) else Landmark(hour, threshold, evaluation.at)
     )
-
-
-def _records(evaluation: Evaluation) -> Iterable[Record]:
-    for name, window in evaluation.windows.items():
-        yield Record(
-            evaluated_at=evaluation.at,
-            window=name,
-            threshold=evaluation.threshold,
-            start=window.start,
-            end=window.end,
-            result=window.whole_model,
-            curves_at=window.curves_at,
-        )

@@ -24,6 +24,7 @@ from monitor.config.settings import MAX_MODELS, Settings
 from monitor.errors import ConfigError, MonitorError, StoreError
 from monitor.logs import Fault
 from monitor.notify.courier import Courier
+from monitor.redaction import redact
 from monitor.results.alerts import Alert
 from monitor.store.database import Store
 from monitor.store.outbox import forward_strays
@@ -61,7 +62,9 @@ class Daemon:
         occupy(self.store, Outline.of(path, self.settings), take_over=take_over)
         self.workers: dict[str, Worker] = {}
         self._couriers: dict[str, Courier] = {}
-        self._config_is_good, self._has_been_ready = True, False
+        self._has_been_ready = False
+        self.refused_config: str | None = None
+        """Why the last reload was refused."""
         self._dealt_at = time.monotonic()
         self._reloading = threading.Lock()
         self._store_fault = Fault("store")
@@ -116,10 +119,10 @@ class Daemon:
                 if getattr(settings, key) != getattr(self.settings, key):
                     raise ConfigError(f"{self._path}: `{key}` has changed, and that takes a restart.")
         except ConfigError as error:
-            self._config_is_good = False
+            self.refused_config = redact(str(error))
             log.error("the running config stays, since the new one is refused:\n%s", error)
         else:
-            self._config_is_good = True
+            self.refused_config = None
             with suppress(StoreError):  # The outline from before the reload will do at the next start.
                 occupy(self.store, Outline.of(self._path, settings), take_over=True)
             self._apply(settings)
@@ -171,10 +174,13 @@ class Daemon:
     def _cycle(self, worker: Worker) -> None:
         # One that holds a claim may go on while unsure: if the model has moved, its write is refused.
         if worker.holds_claim or self._ownership.is_sure:
-            has_news = worker.run(self.settings, datetime.now(UTC), partial(self._on_progress, worker.model.name))
-            self._on_progress(worker.model.name, 1)
-            for courier in self._couriers.values() if has_news else ():
-                courier.wake()
+            on_progress = partial(self._on_progress, worker.model.name)
+            worker.run(self.settings, datetime.now(UTC), on_progress, self._wake_couriers)
+            on_progress(1)
+
+    def _wake_couriers(self) -> None:
+        for courier in self._couriers.values():
+            courier.wake()
 
     def _on_skipped(self, event: Any) -> None:
         kind, _, name = event.job_id.partition(" ")
@@ -224,7 +230,7 @@ class Daemon:
     def scrape(self) -> bytes:
         health = Exposition()
         health.add(gauges.STORE_UP, {}, self.store.healthy)
-        health.add(gauges.CONFIG_IS_GOOD, {}, self._config_is_good)
+        health.add(gauges.CONFIG_IS_GOOD, {}, self.refused_config is None)
         health.add(gauges.REPLICAS, {}, self._ownership.replicas)
         for courier in self._couriers.values():
             labels = {"receiver": courier.receiver.name}

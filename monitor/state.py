@@ -10,6 +10,7 @@ from msgspec import Struct, convert, field, to_builtins
 
 from monitor.counting.analyses import AnalysisTimes
 from monitor.counting.model_counts import SavedCounts
+from monitor.diagnosing.diagnose import ThresholdEdit
 from monitor.notify.messages import Told
 from monitor.results.documents import Json
 
@@ -36,6 +37,7 @@ class SavedState(Struct, frozen=True, kw_only=True):
     fingerprint: str | None = None
     threshold: float | None = None
     """If it was one number for all rows, so that a change of it can be told from others."""
+    threshold_edit: ThresholdEdit | None = None
     counts: SavedCounts | None = None
     analyses: AnalysisTimes = AnalysisTimes()
 

@@ -25,7 +25,14 @@ def format_value(value: float | None) -> str:
         return "undefined"
     if abs(value) > 1:
         return f"{value:,.{0 if abs(value) >= 10 else 1}f}"
+    if 0.9995 <= value < 1:  # It must not read as perfect.
+        return f"{1 - float(f'{1 - value:.1g}'):.15g}"
     return f"{value:.2g}" if 0 < abs(value) < 0.001 else f"{value:.3f}"
+
+
+def format_exact(number: float) -> str:
+    """For a threshold or a limit, which someone may copy."""
+    return repr(float(number)).removesuffix(".0")
 
 
 def format_count(count: float) -> str:
@@ -36,3 +43,15 @@ def format_estimate(value: float | None, interval: Iterable[float] | None) -> st
     if value is None or not interval:
         return format_value(value)
     return f"{format_value(value)} ({' to '.join(map(format_value, interval))})"
+
+
+def format_share(share: float) -> str:
+    """As a percentage, with two digits that say something."""
+    percent = 100 * share
+    if 99.5 <= percent < 100:
+        return f"{100 - float(f'{100 - percent:.1g}'):.12g}%"
+    return (
+        f"{percent:.0f}%"
+        if percent >= 9.95 or not percent
+        else f"{float(f'{percent:.2g}'):.12f}".rstrip("0").rstrip(".") + "%"
+    )

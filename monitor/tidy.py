@@ -9,7 +9,8 @@ from monitor.config.settings import Settings
 from monitor.notify.routing import outgoing
 from monitor.state import SavedState
 from monitor.store.database import Store
-from monitor.store.history import prune, record_incidents
+from monitor.store.history import prune
+from monitor.store.incidents import record_incidents
 from monitor.store.outbox import enqueue, forward_strays
 from monitor.store.states import Claim, stored_models
 

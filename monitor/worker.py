@@ -3,6 +3,8 @@
 import logging
 import time
 from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from datetime import datetime
 
 from monitor.config.model import Model
@@ -60,8 +62,14 @@ class Worker:
         self._totals["skipped"] += 1
         self._publish_health()
 
-    def run(self, settings: Settings, now: datetime, on_progress: OnProgress = lambda share: None) -> bool:
-        """One cycle. Tells whether it may have left messages in the outbox."""
+    def run(
+        self,
+        settings: Settings,
+        now: datetime,
+        on_progress: OnProgress = lambda share: None,
+        on_messages: Callable[[], None] = lambda: None,
+    ) -> None:
+        """One cycle. `on_messages` is called as soon as it has left some in the outbox."""
         began = time.monotonic()
 
         def on_chunk(share: float) -> None:
@@ -69,22 +77,34 @@ class Worker:
             self._publish_health()
             on_progress(share)
 
-        try:
+        with self._surviving():
             cycles = self._cycles or self._resume()
             evaluation = cycles.run(settings, now, on_chunk)
+            self._last_success = now.timestamp()
+            self._note_success(cycles, evaluation, began=began)
+        self._publish_health()
+        if not (current := self._cycles):
+            return
+        if current.queued_messages:
+            on_messages()
+        with self._surviving():
+            if current.explain(settings) and current.status.evaluation:
+                _, fresh_until = self._results
+                self._results = (result_gauges(self.model.name, current.status.evaluation), fresh_until)
+
+    @contextmanager
+    def _surviving(self) -> Iterator[None]:
+        try:
+            yield
         except Superseded as error:
             log.info("%s", error)
             self._cycles, self._alerts, self._results = None, None, ({}, 0)
+            self._publish_health()
         except Interrupted:
-            return False
+            return
         except Exception as error:
             self._note_failure(error)
-        else:
-            self._last_success = now.timestamp()
-            self._note_success(cycles, evaluation, began=began)
         self.has_tried = True
-        self._publish_health()
-        return bool(self._cycles and self._cycles.queued_messages)
 
     def _resume(self) -> Cycles:
         self._cycles = Cycles(self.model, self._store, watchdog=self._watchdog)

@@ -68,17 +68,15 @@ def describe(
 def _what_fell(floor: Floor, labels: AlertLabels, measurement: Measurement) -> str:
     """The bad news comes first: a chat or a pager may show only the start."""
     estimate, is_breached = format_estimate(measurement.value, measurement.interval), breaches(floor, measurement.value)
-    limit = f"its {'ceiling' if floor.is_ceiling else 'floor'} of {floor.limit:g}"
-    breach = f"{'over' if floor.is_ceiling else 'under'} {limit}"
-    whole = f"{labels.subject} is {estimate}, {breach if is_breached else f'which meets {limit}'}."
+    whole = f"{labels.subject} is {estimate}, {floor.in_words(is_breached=bool(is_breached))}."
     if not (recent := measurement.recent):
         return whole
     value, span = format_value(recent.value), format_age(recent.minutes * MINUTE)
     if is_breached:
         return f"{whole} In its last {span} it is {value}."
     return (
-        f"{labels.scoped_metric} is {value} in the last {span} of its {labels.window} window, {breach}, "
-        f"though the whole window is still at {estimate}."
+        f"{labels.scoped_metric} is {value} in the last {span} of its {labels.window} window, "
+        f"{floor.in_words(is_breached=True)}, though the whole window is still at {estimate}."
     )
 
 

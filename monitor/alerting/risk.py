@@ -85,10 +85,7 @@ def at_risk(judged: JudgedFloor, snapshot: Snapshot, outlook: Outlook) -> Iterat
 
 def _estimated(floor: Floor, labels: AlertLabels, risk: Risk, index: int) -> str:
     value, low, high, _ = (float(array[index]) for array in risk.scores)
-    limit = f"its {'ceiling' if floor.is_ceiling else 'floor'} of {floor.limit:g}"
-    standing = (
-        f"{'over' if floor.is_ceiling else 'under'} {limit}" if breaches(floor, value) else f"which meets {limit}"
-    )
+    standing = floor.in_words(is_breached=bool(breaches(floor, value)))
     return (
         f"{labels.subject} is estimated at {format_estimate(value, (low, high))}, {standing}. That is for the rows up "
         f"to now, of which {np.nan_to_num(risk.label_coverage[index]):.0%} are labeled. It is not a measurement."

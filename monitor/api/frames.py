@@ -8,10 +8,12 @@ from msgspec.structs import asdict
 
 from monitor.alerting.replay import Incident
 from monitor.present.track_record import Trial
+from monitor.results.comparisons import Comparison
 from monitor.results.documents import estimate_json, flattened, record_json, scores_json
+from monitor.results.history import Record
 from monitor.results.outlook import Estimate, WindowEstimate
 from monitor.results.status import Evaluation
-from monitor.results.windows import Record, SliceResult, WindowResult
+from monitor.results.windows import SliceResult, WindowResult
 from monitor.scoring.catalog import is_metric, metric_named
 from monitor.tasks.evaluate import NamedCurve
 from monitor.tasks.tune import Advice
@@ -20,7 +22,7 @@ Row = dict[str, Any]
 
 _SLICE_COLUMNS = ("segment", "value", "class", "rule")
 _ALERT_LABELS = ("metric", "window", *_SLICE_COLUMNS, "floor", "reason", "source")
-_TEXT_COLUMNS = {"model", "name", "severity", "state", "notices", *_ALERT_LABELS}
+_TEXT_COLUMNS = {"model", "name", "severity", "state", "verdict", "notices", *_ALERT_LABELS}
 _TIME_COLUMNS = {"at", "evaluated_at", "start", "end", "curves_at", "fired_at", "resolved_at"}
 
 
@@ -100,6 +102,18 @@ def of_advice(model: str, advice: Advice) -> pd.DataFrame:
     frame = _frame(rows, first=("model", "window", "threshold", "advised", "deployed")).drop(columns="provisional")
     frame.attrs = {"rationale": advice.rationale, "notices": list(advice.notices)}
     return frame
+
+
+def of_comparison(comparison: Comparison) -> pd.DataFrame:
+    shared = {"paired": comparison.paired, "window": comparison.window, "start": comparison.start}
+    shared |= {"end": comparison.end, "notices": " ".join(notice.text for notice in comparison.notices) or None}
+    rows = []
+    for metric, one in comparison.metrics.items():
+        low, high = one.interval or (None, None)
+        bounds = {"difference_lower": low, "difference_upper": high}
+        values = {"metric": metric, "a": one.a, "b": one.b, "difference": one.difference, **bounds}
+        rows.append(values | {"verdict": one.verdict.value} | shared)
+    return _frame(rows, first=("metric",))
 
 
 def of_incidents(model: str, incidents: Iterable[Incident]) -> pd.DataFrame:

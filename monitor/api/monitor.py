@@ -16,7 +16,7 @@ from monitor.config.document import Document
 from monitor.config.load import pick_model, validate
 from monitor.config.model import Model
 from monitor.errors import ConfigError
-from monitor.tasks import backtest, evaluate, history, restate, tune
+from monitor.tasks import backtest, compare, evaluate, history, restate, tune
 from monitor.text import suggest
 
 T = TypeVar("T")
@@ -141,6 +141,26 @@ class Monitor:
         chosen = self._model(model)
         advice = tune.tune(chosen, goal, window=_read("window", window, arguments.window), now=_now(now))
         return frames.of_advice(chosen.name, advice)
+
+    def compare(
+        self,
+        a: object,
+        b: object,
+        *,
+        model: str | None = None,
+        segment: str | None = None,
+        window: str | None = None,
+        now: Time | None = None,
+    ) -> pd.DataFrame:
+        """A row for each metric. A and B are two models, or with `segment` two of that column's values in `model`."""
+        window, moment = _read("window", window, arguments.window), _now(now)
+        if segment:
+            found = compare.compare_values(self._model(model), segment, str(a), str(b), window=window, now=moment)
+        elif model:
+            raise ConfigError("model: this goes with `segment`. To compare two models, give just their names.")
+        else:
+            found = compare.compare_models(self._model(str(a)), self._model(str(b)), window=window, now=moment)
+        return frames.of_comparison(found)
 
     def backtest(
         self, model: str | None = None, *, start: Time | None = None, end: Time | None = None, now: Time | None = None

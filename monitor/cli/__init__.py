@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from monitor.cli import analyse, check, init, operate, read
+from monitor.cli import analyse, check, compare, init, operate, read
 from monitor.errors import MonitorError
 
 
@@ -33,6 +33,6 @@ def main() -> None:
 
 for _command in (
     *(operate.demo, init.init, check.check, operate.run, operate.notify_test),
-    *(read.status, read.history, read.report, analyse.tune, analyse.backtest),
+    *(read.status, read.history, read.report, analyse.tune, analyse.backtest, compare.compare),
 ):
     main.add_command(_command)

@@ -14,7 +14,8 @@ from monitor.cli.output import print_json, say
 from monitor.config.document import Document
 from monitor.errors import ConfigError, MonitorError
 from monitor.results.documents import flattened, record_json, status_document
-from monitor.results.windows import Record
+from monitor.results.history import Record
+from monitor.text import format_exact, printable
 from monitor.times import readable_time
 
 if TYPE_CHECKING:
@@ -36,7 +37,7 @@ def _open_store(path: Path) -> tuple["Store", list[str]]:
 @click.command()
 @options.common
 @options.as_json
-@click.option("--check", is_flag=True, help="Exit with 3 while a floor alert fires.")
+@click.option("--check", is_flag=True, help="Exit with 3 while a floor alert fires, or 4 if that is not known.")
 def status(path: Path, as_json: bool, check: bool) -> None:
     """Show the latest results and alerts."""
     from monitor.store.status import read_reports
@@ -46,9 +47,11 @@ def status(path: Path, as_json: bool, check: bool) -> None:
         print_json(status_document(reports))
     else:
         views.show_status(reports)
-    alerts = [alert for report in reports.values() for alert in report.status.alerts]
-    if check and any(alert.is_firing and alert.name.is_breach_of_floor for alert in alerts):
+    if check and any(report.breaches_a_floor for report in reports.values()):
         sys.exit(3)
+    if check and (unknown := [name for name, report in reports.items() if report.is_unknown]):
+        click.echo(printable(f"Stale, or without a verdict on a floor: {', '.join(unknown)}."), err=True)
+        sys.exit(4)
 
 
 @click.command()
@@ -88,6 +91,8 @@ def history(
         _write_csv(records)
     elif records:
         views.results_table(["evaluated, UTC", "window", "threshold"], [(_names(one), one.result) for one in records])
+        if any(record.restated for record in records):
+            say("r: restated, with labels and settings from after that time.")
         if len(records) == limit:
             say(f"The newest {limit} rows. For more, give --limit, --from or --format csv.")
     else:
@@ -96,15 +101,17 @@ def history(
 
 
 def _names(record: Record) -> list[str]:
-    threshold = "" if record.threshold is None else f"{record.threshold:g}"
-    return [readable_time(record.evaluated_at).removesuffix(" UTC"), record.window, threshold]
+    threshold = "" if record.threshold is None else format_exact(record.threshold)
+    time = readable_time(record.evaluated_at).removesuffix(" UTC")
+    return [f"{time} r" if record.restated else time, record.window, threshold]
 
 
 def _write_csv(records: list[Record]) -> None:
     """No cell can run as a formula: each is a number, a time, or a window's name, which starts with a digit."""
     rows = [flattened(record_json(record)) for record in records]
     columns = dict.fromkeys(chain(["evaluated_at", "window", "threshold"], *dict.fromkeys(map(tuple, rows))))
-    writer = csv.DictWriter(sys.stdout, list(columns), lineterminator="\n", extrasaction="ignore")
+    columns.pop("restated", None)
+    writer = csv.DictWriter(sys.stdout, [*columns, "restated"], lineterminator="\n", extrasaction="ignore")
     writer.writeheader()
     writer.writerows(rows)
 
@@ -121,7 +128,7 @@ def _write_csv(records: list[Record]) -> None:
 )
 def report(path: Path, output: Path) -> None:
     """Write the web page as one file that works offline."""
-    from monitor.web.page import render_report
+    from monitor.web.page.render import render_report
 
     store, names = _open_store(path)
     page = render_report(store, names, datetime.now(UTC))

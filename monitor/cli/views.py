@@ -5,11 +5,11 @@ from itertools import groupby
 
 from monitor.cli.output import heading, say, table
 from monitor.results.alerts import Alert, Severity, worst_first
+from monitor.results.comparisons import Comparison
 from monitor.results.outlook import SignalState, SignalStatus, WindowEstimate
-from monitor.results.ranking import Ranked, ranking
 from monitor.results.status import Evaluation, ModelReport
 from monitor.results.windows import RuleSet, SliceResult, WindowResult
-from monitor.text import format_count, format_estimate, format_value
+from monitor.text import format_count, format_estimate, format_exact, format_value
 from monitor.times import minute_of, readable_time
 
 _LISTED = 12
@@ -104,17 +104,30 @@ def show_status(reports: Mapping[str, ModelReport]) -> None:
             _show_signals(evaluation.signals)
             _show_breakdowns(evaluation.main_window, evaluation.windows[evaluation.main_window])
         show_alerts(status.alerts)
-    if len(ranked := ranking(reports)) > 1:
-        heading("Side by side")
-        headers = ["model", "version", "window", "average precision", "rank", "f1", "rank"]
-        table(headers, map(_rank_cells, ranked), left=3)
+    for name, report in reports.items():
+        for comparison in report.status.evaluation.comparisons if report.status.evaluation else ():
+            show_comparison(comparison, of_model=name)
+
+
+def show_comparison(comparison: Comparison, *, of_model: str | None = None) -> None:
+    title = f"{of_model}, {comparison.title}" if of_model and comparison.segment else comparison.title
+    heading(f"{title}, over the {comparison.window} to {readable_time(comparison.end)}")
+    rows = [
+        [metric, format_value(one.a), format_value(one.b), one.figure, comparison.in_words(one.verdict)]
+        for metric, one in comparison.metrics.items()
+    ]
+    table(["metric", comparison.a, comparison.b, "difference, 95% interval", "verdict"], rows)
+    say(comparison.basis, indented=True)
+    for notice in comparison.notices:
+        say(notice.text, colour="yellow", indented=True)
+    say()
 
 
 def _show_heading(name: str, evaluation: Evaluation | None, *, is_stale: bool) -> None:
     if evaluation is None:
         heading(f"{name}: no results yet")
         return
-    threshold = "" if evaluation.threshold is None else f", threshold {evaluation.threshold:g}"
+    threshold = "" if evaluation.threshold is None else f", threshold {format_exact(evaluation.threshold)}"
     heading(f"{name}: as of {readable_time(evaluation.at)}{threshold}{' (stale)' if is_stale else ''}")
     end = evaluation.windows[evaluation.main_window].end
     if minute_of(end) != minute_of(evaluation.at):
@@ -122,9 +135,14 @@ def _show_heading(name: str, evaluation: Evaluation | None, *, is_stale: bool) -
 
 
 def show_alerts(alerts: Sequence[Alert]) -> None:
+    diagnosed = set()
     for alert in worst_first(alerts)[:_LISTED]:
         text = f"{alert.state.upper()} {alert.name} since {readable_time(alert.timer.since)}: {alert.summary}"
         say(text, colour=_COLOURS[alert.severity] if alert.is_firing else None, indented=True)
+        if (diagnosis := alert.diagnosis) and alert.labels not in diagnosed:
+            diagnosed.add(alert.labels)
+            remedy = [diagnosis.remedy.text] if diagnosis.remedy else []
+            say(" ".join([diagnosis.beginning, *(change.text for change in diagnosis.changes), *remedy]), indented=True)
     if len(alerts) > _LISTED:
         say(f"And {len(alerts) - _LISTED} more; --json has them all.", indented=True)
     if alerts:
@@ -156,9 +174,3 @@ def _show_rule_set(window: str, rule_set: RuleSet) -> None:
         change = f"from {format_value(rule_set.f1)} to {format_value(subset.f1)}"
         say(f"Dropping {', '.join(subset.drop)} would take the rule set's f1 {change}.", indented=True)
         say()
-
-
-def _rank_cells(ranked: Ranked) -> list[object]:
-    one = ranked.contender
-    average_precision = [format_value(one.average_precision), ranked.by_average_precision or ""]
-    return [one.model, one.version or "all", one.window, *average_precision, format_value(one.f1), ranked.by_f1 or ""]

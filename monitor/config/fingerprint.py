@@ -13,11 +13,29 @@ _LEAVE_COUNTS_ALONE = {
     *("windows", "maturity", "lookback", "partial_labels", "betas", "intervals", "floors"),
     *("signals", "estimates"),
 }
+_DECIDE = {"threshold", "scores", "flagged", "unflagged", "rules", "classes"}
+_COLUMNS_THAT_DECIDE = {"score", "decision", "threshold"}
 
 
 def fingerprint(model: Model) -> str:
     """Keys at their defaults are left out, so a release that adds one changes no digest."""
     return _digest(json.dumps([_place(model), _definition(model)], default=str))
+
+
+def fingerprint_of_rows(model: Model) -> str:
+    """The same for models that decide on the same rows, and find the same labels for them."""
+    left_out = {*_DECIDE, "segments", "max_segment_values", "columns"}
+    keys = {key: value for key, value in _definition(model).items() if key not in left_out}
+    columns = model.columns.model_dump(exclude={*_COLUMNS_THAT_DECIDE, "amount"})
+    return _digest(json.dumps([_place(model), keys, columns, list(model.classes)], default=str))
+
+
+def decide_alike(one: Model, other: Model) -> bool:
+    def deciding(model: Model) -> list[Any]:
+        return [model.model_dump(include=_DECIDE - {"rules"}), model.columns.model_dump(include=_COLUMNS_THAT_DECIDE)]
+
+    rules_decide = not (one.threshold or one.columns.decision or one.columns.threshold)
+    return deciding(one) == deciding(other) and (not rules_decide or one.rules == other.rules)
 
 
 def has_fingerprint(model: Model, saved: str | None) -> bool:

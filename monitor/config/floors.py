@@ -8,7 +8,7 @@ from pydantic import Field, model_validator
 
 from monitor.config.fields import Duration, Name, Problem, Section, Window, refuse
 from monitor.scoring.catalog import AREAS, DECLARED, Metric, class_metrics, is_metric, metric_named, overall_metrics
-from monitor.text import suggest
+from monitor.text import format_exact, suggest
 from monitor.times import parse_duration
 
 _INSTEAD_OF_COUNTS = {
@@ -58,6 +58,11 @@ class Floor(Section):
     @property
     def is_ceiling(self) -> bool:
         return self.max is not None
+
+    def in_words(self, *, is_breached: bool) -> str:
+        """How a value stands to it, as a clause."""
+        limit = f"its {'ceiling' if self.is_ceiling else 'floor'} of {format_exact(self.limit)}"
+        return f"{'over' if self.is_ceiling else 'under'} {limit}" if is_breached else f"which meets {limit}"
 
     @property
     def on_whole_model(self) -> bool:

@@ -215,6 +215,10 @@ class Model(Relation):
         return min(self.windows, key=lambda name: abs(self.window_minutes[name] - wanted))
 
     @property
+    def longest_window(self) -> str:
+        return max(self.windows, key=self.window_minutes.__getitem__)
+
+    @property
     def main_window(self) -> str:
         """That of the first floor."""
         return self.window_of(self.floors[0] if self.floors else None)

@@ -6,6 +6,7 @@ import ssl
 from collections import Counter
 from collections.abc import Iterator
 from datetime import timedelta
+from functools import cached_property
 from ipaddress import ip_address
 from typing import Annotated, Any, NamedTuple, Self
 from urllib.parse import urlsplit
@@ -36,6 +37,7 @@ from monitor.config.fields import (
     StoreUrl,
     refuse,
 )
+from monitor.config.fingerprint import decide_alike, fingerprint_of_rows
 from monitor.config.model import Model
 from monitor.config.urls import DEFAULT_STORE, names_files
 from monitor.redaction import remember
@@ -186,6 +188,17 @@ class Settings(Section):
     @property
     def receiver_keys(self) -> list[str]:
         return [receiver.key for receiver in self.notify]
+
+    @cached_property
+    def shadows(self) -> dict[str, list[Model]]:
+        """By the name of the first model on some rows: the later ones that decide otherwise on the same rows."""
+        on_same_rows: dict[str, list[Model]] = {}
+        for model in self.models.values():
+            on_same_rows.setdefault(fingerprint_of_rows(model), []).append(model)
+        return {
+            first.name: [other for other in others if not decide_alike(first, other)]
+            for first, *others in on_same_rows.values()
+        }
 
     @property
     def base_url(self) -> str:

@@ -1,11 +1,12 @@
 """Reads what a window's rows say beyond their counts, and keeps it until it is due again."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from datetime import datetime
 
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import replace
 
 from monitor.config.model import Model
 from monitor.counting.histograms import HistogramReader
@@ -17,9 +18,10 @@ from monitor.results.curves import Analysis, Areas, Curve
 from monitor.results.windows import RuleSet
 from monitor.scoring.arrays import Array, number, numbers
 from monitor.scoring.catalog import AREAS
-from monitor.scoring.counts import NEGATIVE_CLASS, POSITIVE_CLASS, WHOLE_MODEL, Plane
+from monitor.scoring.counts import NEGATIVE_CLASS, POSITIVE_CLASS, WHOLE_MODEL, Confusion, Plane
 from monitor.scoring.curves import Histogram
 from monitor.scoring.lookback import last
+from monitor.scoring.movement import bearing, has_moved
 from monitor.scoring.rules import rule_set
 from monitor.scoring.window import AreasByClass, sampling_weights
 from monitor.source.groups import Kept, as_sample
@@ -48,20 +50,26 @@ class Analyses:
     def distrust(self) -> None:
         self.times = AnalysisTimes()
 
+    def expire(self, windows: Collection[str]) -> None:
+        read_at = {window: at for window, at in self.times.read_at.items() if window not in windows}
+        self.times = replace(self.times, read_at=read_at)
+
     def refresh(self, counts: ModelCounts, now: datetime) -> None:
         """Those that are due. A failure is no reason to fail a cycle whose counts are good."""
         model, by_window, read_at = counts.model, {}, {}
         for window in model.windows:
             span = model.window_at(window, now)
-            rows = counts.by_window_time.rows(span)
-            if self._is_current(counts, window, now, rows=rows):
+            confusion = counts.by_window_time.confusion(span)
+            rows = float(confusion.whole_model.rows)
+            if self._is_current(counts, window, now, confusion):
                 by_window[window], read_at[window] = self.by_window[window], self.times.read_at[window]
                 continue
             try:
                 ages = last(model.window_minutes[window])
                 weights = sampling_weights(model.scoring, counts.lookback(now), ages)
                 scope = Scope([span], now, counts.by_window_time.by_label)
-                by_window[window] = analyse(counts.reader, counts.slices, scope, rows=rows, weights=weights)
+                analysis = analyse(counts.reader, counts.slices, scope, rows=rows, weights=weights)
+                by_window[window] = replace(analysis, bearing=bearing(confusion))
             except SourceError as error:
                 if not (window in self.by_window and self.by_window[window].error):
                     log.warning("%s: no curves for the %s window: %s", model.name, window, error)
@@ -69,12 +77,14 @@ class Analyses:
             read_at[window] = now
         self.by_window, self.times = by_window, AnalysisTimes(read_at, counts.slice_changes)
 
-    def _is_current(self, counts: ModelCounts, window: str, now: datetime, *, rows: float) -> bool:
+    def _is_current(self, counts: ModelCounts, window: str, now: datetime, confusion: Confusion) -> bool:
         model, known = counts.model, self.by_window.get(window)
         if known is None or known.lag != model.lag.total_seconds() or self.times.slice_changes != counts.slice_changes:
             return False
+        read_at, rows = self.times.read_at.get(window), float(confusion.whole_model.rows)
+        if not known.error and (known.bearing is None or has_moved(confusion, since=known.bearing)):
+            return False
         period = refresh_period(model, window) / (_RETRIES_PER_PERIOD if known.error else 1)
-        read_at = self.times.read_at.get(window)
         return not window_read_is_due(model, read_at, now, period=period, rows=rows, rows_then=known.rows)
 
 

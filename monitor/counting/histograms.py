@@ -1,15 +1,12 @@
 """Asks the source for score histograms that are as fine as their use requires."""
 
-import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import pairwise
 
 import numpy as np
 
-from monitor.counting.overlap import overlapped
-from monitor.counting.recounter import ROWS_PER_STATEMENT
+from monitor.counting.overlap import overlapped, pieces
 from monitor.counting.slices import NO_SLICE, SliceIndex
 from monitor.scoring.arrays import Array
 from monitor.scoring.counts import WHOLE_MODEL, Plane
@@ -22,7 +19,6 @@ from monitor.source.values import BLANK, FIRST_CLASS
 from monitor.times import merge_spans
 
 _EXACT_ROWS = 30_000
-_ONE_PIECE_ROWS = 500_000
 _SAMPLE_SPANS = 30
 _NEW_EDGES = 6000
 _ROUNDS = 6
@@ -92,16 +88,7 @@ class HistogramReader:
 
     def _read(self, scope: Scope, kept: Kept, edges: Array | None) -> dict[int, Histogram]:
         ask = partial(self.reader.scores, of_class=self.of_class, kept=kept, edges=edges)
-        return self._gather(overlapped(ask, self._pieces(scope)), kept)
-
-    def _pieces(self, scope: Scope) -> list[Scope]:
-        # Without an index each piece would be a scan of its own.
-        if self.rows <= _ONE_PIECE_ROWS or not self.reader.can_seek(by_label=scope.by_label):
-            return [scope]
-        pairs = math.ceil(self.rows / ROWS_PER_STATEMENT / 2)  # They are read two at a time.
-        ((start, end),) = scope.spans
-        cuts = np.unique(np.linspace(start, end, 2 * pairs + 1).round().astype(int))
-        return [replace(scope, spans=[span]) for span in pairwise(cuts.tolist())]
+        return self._gather(overlapped(ask, pieces(self.reader, scope, rows=self.rows)), kept)
 
     def _gather(self, parts: Iterable[Groups], kept: Kept) -> dict[int, Histogram]:
         found: dict[int, Histogram] = {}

@@ -1,6 +1,6 @@
 """Brings one model's counts up to date."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
@@ -20,7 +20,7 @@ from monitor.scoring.arrays import Array
 from monitor.scoring.lookback import LabelFacts, Stall
 from monitor.source.predictions import Scope
 from monitor.source.reader import Reader
-from monitor.times import minute_of
+from monitor.times import DAY_MINUTES, minute_of
 
 OnProgress = Callable[[float], None]
 """Is told the share of a backfill that is done."""
@@ -101,9 +101,14 @@ class ModelCounts:
             self.by_window_time, self.by_prediction_time, facts, span=self.model.lookback_at(now), now=minute_of(now)
         )
 
-    def take_unsaved(self) -> Unsaved:
-        """What has changed since the last call."""
-        saved = SavedCounts(
+    def entries(self, axis: Axis) -> Iterator[Array]:
+        """All of them, a day at a time."""
+        tracker = self._trackers[axis]
+        start, end = tracker.progress.counted
+        return (tracker.counts.entries((day, min(day + DAY_MINUTES, end))) for day in range(start, end, DAY_MINUTES))
+
+    def saved(self) -> SavedCounts:
+        return SavedCounts(
             segment_values=self.slices.saved(),
             slice_changes=self.slice_changes,
             emptied=self._emptied,
@@ -113,8 +118,12 @@ class ModelCounts:
             newest_label=self.newest_label,
             assumed_after=self._assumed_after,
         )
+
+    def take_unsaved(self) -> Unsaved:
+        """What has changed since the last call."""
         replaces_all, self._replaces_all = self._replaces_all, False
-        return Unsaved(replaces_all, {axis: one.counts.take_unsaved() for axis, one in self._trackers.items()}, saved)
+        buckets = {axis: one.counts.take_unsaved() for axis, one in self._trackers.items()}
+        return Unsaved(replaces_all, buckets, self.saved())
 
     def update(self, now: datetime, on_progress: OnProgress = lambda share: None) -> int:
         """Makes the counts true as of now. Returns how many minutes only the audit found to have changed."""

@@ -12,26 +12,26 @@ from monitor.alerting.outlook import Outlook
 from monitor.alerting.snapshot import Snapshot
 from monitor.config.model import Model
 from monitor.counting.analyses import analyse, areas_as_arrays
+from monitor.counting.restated import records_of
 from monitor.counting.schedule import refresh_period
 from monitor.counting.segments import assign_to_largest
 from monitor.counting.side_reads import Symptoms, label_facts
 from monitor.counting.slices import SliceIndex
 from monitor.counting.spread import in_pieces, spread
-from monitor.results.windows import Record
+from monitor.results.history import Record
 from monitor.scoring.arrays import Array
 from monitor.scoring.counts import Plane
 from monitor.scoring.known import KnownAt
 from monitor.scoring.lookback import Stall, last
-from monitor.scoring.scorecard import whole_model_over_time
 from monitor.scoring.timeline import Changes, PastCycles, Timeline
-from monitor.scoring.window import AreasByClass, sampling_weights
+from monitor.scoring.window import AreasByClass, WindowScores, sampling_weights
 from monitor.source import probes
 from monitor.source.events import label_events
 from monitor.source.groups import Groups, Kept, relabeled
 from monitor.source.predictions import Scope
 from monitor.source.reader import Reader
 from monitor.source.values import BLANK
-from monitor.times import DAY_MINUTES, MINUTE, Span, start_of
+from monitor.times import DAY_MINUTES, MINUTE, Span
 
 _CHUNK_MINUTES = 8 * DAY_MINUTES
 _MOST_CHUNKS = 20
@@ -99,13 +99,9 @@ class PastCounts:
         )
 
     def records(self, window: str, times: Array) -> Iterator[Record]:
-        for snapshot in self.snapshots(times):
-            results = whole_model_over_time(snapshot.window(window))
-            for time, result in zip(snapshot.times.tolist(), results, strict=True):
-                at = datetime.fromtimestamp(time, UTC)
-                start, end = map(start_of, self._model.window_at(window, at))
-                threshold = self._model.threshold_at(at)
-                yield Record(evaluated_at=at, window=window, threshold=threshold, start=start, end=end, result=result)
+        ages = last(self._model.window_minutes[window])
+        for cycles in self._timeline.batches(times):
+            yield from records_of(self._model, window, cycles, WindowScores(self._model.scoring, cycles, ages))
 
     def _areas_over_time(self, cycles: PastCycles, window: str) -> AreasByClass:
         """Only where a floor needs them, since each refresh is a read of the source."""

@@ -9,14 +9,13 @@ from datetime import datetime
 from typing import NamedTuple
 
 from monitor.counting.minutes import MinuteCounts
-from monitor.counting.overlap import overlapped
+from monitor.counting.overlap import ROWS_PER_STATEMENT, overlapped
 from monitor.scoring.counts import Plane
 from monitor.source.groups import Groups, Kept
 from monitor.source.predictions import Scope
 from monitor.source.reader import Reader
 from monitor.times import DAY_MINUTES, Span, clip_spans, minutes_in, subtract_spans
 
-ROWS_PER_STATEMENT = 2_000_000
 _GROUPS_PER_STATEMENT = 100_000
 _ROWS_WITHOUT_CHUNKS = 300_000
 _SPANS_PER_STATEMENT = 5000

@@ -18,6 +18,12 @@ def bare(table: str) -> str:
     return parts[-1].strip("*?_-") if parts else "model"
 
 
+def is_model_version(column: str) -> bool:
+    """Such as `model_version` or `variant`, but not `app_version`, whose values differ in their users."""
+    of_a_model = r"(\w+_)?(model|classifier|scorer|ml)_(version|ver|variant)"
+    return bool(re.fullmatch(f"version|variant|model(_name|_id)?|{of_a_model}", snake(column)))
+
+
 class Hint:
     """Patterns for whole words of a name."""
 

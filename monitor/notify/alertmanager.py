@@ -1,13 +1,14 @@
 """Alertmanager's API. It forgets alerts at a restart and resolves those that lapse, so firing ones are sent again."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from monitor.config.settings import Receiver, Settings
 from monitor.errors import DeliveryError, MessageRejected
 from monitor.notify.http import post, request
+from monitor.results.addresses import PageAddress
 from monitor.results.alerts import Alert
 from monitor.times import format_time
 
@@ -18,11 +19,11 @@ def resend_period(settings: Settings) -> timedelta:
     return min(settings.interval, timedelta(minutes=1))
 
 
-def send(receiver: Receiver, settings: Settings, by_link: Mapping[str, Sequence[Alert]]) -> None:
+def send(receiver: Receiver, settings: Settings, ours: Sequence[Alert]) -> None:
     now = datetime.now(UTC)
     # Long enough to outlast a restart, a takeover, or the wait for the next `run --once`.
     lapses = now + max(4 * settings.interval, timedelta(minutes=10))
-    alerts = [_translate(alert, link, now, lapses) for link, linked in by_link.items() for alert in linked]
+    alerts = [_translate(alert, PageAddress.of(alert).url(settings.base_url), now, lapses) for alert in ours]
     rejection = None
     for first in range(0, len(alerts), _ALERTS_AT_ONCE):
         try:

@@ -10,11 +10,11 @@ from monitor.config.settings import Receiver, Settings
 from monitor.errors import DeliveryError, MessageRejected, MonitorError, StoreError
 from monitor.logs import Fault
 from monitor.notify import alertmanager, chat, webhook
-from monitor.notify.messages import firing_for, link_to
+from monitor.notify.messages import firing_for
 from monitor.results.alerts import Alert, Message
 from monitor.store import outbox
 from monitor.store.database import Store
-from monitor.store.history import open_incidents
+from monitor.store.incidents import open_incidents
 
 _POLL_SECONDS = 5
 _LONGEST_BACKOFF = 120
@@ -30,7 +30,7 @@ class _Retry(NamedTuple):
 def send(receiver: Receiver, settings: Settings, message: Message, recipient: str = chat.EVERYONE) -> None:
     """One attempt."""
     if receiver.alertmanager:
-        alertmanager.send(receiver, settings, {message.link: message.alerts})
+        alertmanager.send(receiver, settings, message.alerts)
     elif receiver.webhook:
         webhook.send(receiver, message)
     else:
@@ -104,14 +104,10 @@ class Courier:
         self._resend_at = time.monotonic() + alertmanager.resend_period(self._settings).total_seconds()
         firing = {model: firing_for(self.receiver, alerts) for model, alerts in self._alerts().items()}
         still_open = self._still_open() if any(firing.values()) else set()
-        by_link = {
-            link_to(self._settings, model): confirmed
-            for model, alerts in firing.items()
-            if (confirmed := [alert for alert in alerts if alert.id in still_open])
-        }
-        if by_link:
-            self._attempt(lambda: alertmanager.send(self.receiver, self._settings, by_link))
-        return bool(by_link)
+        confirmed = [alert for alerts in firing.values() for alert in alerts if alert.id in still_open]
+        if confirmed:
+            self._attempt(lambda: alertmanager.send(self.receiver, self._settings, confirmed))
+        return bool(confirmed)
 
     def _still_open(self) -> set[str]:
         """Another replica may have taken a model over and resolved its alerts.

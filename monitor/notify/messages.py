@@ -4,7 +4,6 @@ import hashlib
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime, timedelta
 from typing import NamedTuple
-from urllib.parse import quote
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -48,10 +47,6 @@ class Told(Struct, frozen=True, kw_only=True):
 class News(NamedTuple):
     kind: MessageKind
     alerts: Sequence[Alert]
-
-
-def link_to(settings: Settings, model: str) -> str:
-    return f"{settings.base_url}/?model={quote(model, safe='')}"
 
 
 def firing_for(receiver: Receiver, alerts: Iterable[Alert]) -> list[Alert]:

@@ -8,10 +8,10 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from monitor.config.model import Model
-from monitor.counting.overlap import overlapped
-from monitor.counting.recounter import ROWS_PER_STATEMENT
+from monitor.counting.overlap import ROWS_PER_STATEMENT, overlapped
 from monitor.counting.schedule import is_due
 from monitor.present.tally import Stored, Tally, raise_to
+from monitor.present.traffic import LABELS
 from monitor.scoring.arrays import Array
 from monitor.signals.series import DAY, STEP_MINUTES, Series
 from monitor.source.arrivals import Flow, Stream
@@ -32,7 +32,7 @@ class FlowProgress(Struct, frozen=True):
 class LabelFlow:
     def __init__(self, model: Model, place: int, stored: Stored, progress: FlowProgress) -> None:
         self._model, self.progress = model, progress
-        self._labels, self._waited = self.tallies = Tally(f"labels {place}", stored), Tally(f"waited {place}", stored)
+        self._labels, self._waited = self.tallies = Tally(f"{LABELS} {place}", stored), Tally(f"waited {place}", stored)
 
     def labels(self, traffic: Series) -> Series:
         """By side, over the same steps as `traffic`."""

@@ -14,7 +14,7 @@ from monitor.present.attempts import Attempts
 from monitor.present.label_flow import FlowProgress, LabelFlow
 from monitor.present.scores import BINS_LAST, ScoreBins, ScoreHistory, choose_bins
 from monitor.present.tally import Stored, Tally, raise_to
-from monitor.present.traffic import recounted
+from monitor.present.traffic import TRAFFIC, recounted
 from monitor.results.alerts import AlertName
 from monitor.results.outlook import Quantity
 from monitor.scoring.lookback import Counted
@@ -55,7 +55,7 @@ class Watcher:
         self._reader, self._model, self.attempts = reader, reader.model, Attempts(reader.model)
         self._looked_at, self._unscored_hours = watched.looked_at, list(watched.unscored_hours)
         self._slice_changes, self.follower = watched.slice_changes, Follower(habits, watched.memories)
-        self._traffic, self.scores = Tally("traffic", stored), ScoreHistory(reader, stored, watched.bins)
+        self._traffic, self.scores = Tally(TRAFFIC, stored), ScoreHistory(reader, stored, watched.bins)
         self._flows = [
             LabelFlow(self._model, place, stored, watched.flows.get(place, FlowProgress()))
             for place in range(len(self._model.labels) or 1)

@@ -6,6 +6,7 @@ from enum import StrEnum, auto
 
 from msgspec import Struct, field, to_builtins
 
+from monitor.results.diagnoses import Diagnosis
 from monitor.results.windows import Interval
 from monitor.text import printable
 
@@ -44,6 +45,28 @@ class State(StrEnum):
     """Ended because it can never get a verdict again."""
 
 
+class Subject(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """A segment value, a class, a class within a segment value, or a rule. With none, it is the whole model."""
+
+    segment: str | None = None
+    value: str | None = None
+    class_: str | None = field(default=None, name="class")
+    rule: str | None = None
+
+    @property
+    def is_whole_model(self) -> bool:
+        return self == Subject()
+
+    def __str__(self) -> str:
+        """Such as: country = de. Empty for the whole model."""
+        scopes = [
+            f"{self.segment} = {self.value}" if self.value is not None else None,
+            f"class {self.class_}" if self.class_ else None,
+            f"rule {self.rule}" if self.rule else None,
+        ]
+        return printable(", ".join(filter(None, scopes)))
+
+
 class AlertLabels(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """What an alert or a floor is about. With the model and the alert's name, they identify it."""
 
@@ -68,15 +91,13 @@ class AlertLabels(Struct, frozen=True, kw_only=True, omit_defaults=True):
         return not (self.segment or self.class_ or self.rule)
 
     @property
+    def about(self) -> Subject:
+        return Subject(segment=self.segment, value=self.value, class_=self.class_, rule=self.rule)
+
+    @property
     def scoped_metric(self) -> str:
         """Such as: precision for country = de."""
-        scopes = [
-            f"{self.segment} = {self.value}" if self.value is not None else None,
-            f"class {self.class_}" if self.class_ else None,
-            f"rule {self.rule}" if self.rule else None,
-        ]
-        scope = ", ".join(filter(None, scopes))
-        return printable(f"{self.metric} for {scope}" if scope else str(self.metric))
+        return f"{self.metric} for {scope}" if (scope := str(self.about)) else str(self.metric)
 
     @property
     def subject(self) -> str:
@@ -139,6 +160,7 @@ class Alert(Struct, frozen=True, kw_only=True):
     summary: str
     measurement: Measurement | None = None
     resolved_at: datetime | None = None
+    diagnosis: Diagnosis | None = None
 
     @property
     def is_firing(self) -> bool:

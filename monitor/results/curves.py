@@ -22,6 +22,13 @@ class Curve(Struct, frozen=True):
     f1: list[float | None]
 
 
+class Bearing(Struct, frozen=True):
+    """Where a window's counts stood. See `scoring.movement`."""
+
+    labeled_rows: float
+    values: list[list[float]]
+
+
 class Analysis(Struct, frozen=True, kw_only=True):
     areas: dict[int, list[Areas]] = {}
     """By the position of the class. A binary model's positive class is 1."""
@@ -33,3 +40,4 @@ class Analysis(Struct, frozen=True, kw_only=True):
     """Seconds from the window's end to the cycle."""
     rows: float | None = None
     """In the window at the time."""
+    bearing: Bearing | None = None

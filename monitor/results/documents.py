@@ -7,14 +7,16 @@ from typing import Any
 from msgspec import to_builtins
 
 from monitor.results.alerts import Alert, Measurement, Message
+from monitor.results.comparisons import Comparison
+from monitor.results.history import Record
 from monitor.results.outlook import Estimate, WindowEstimate
 from monitor.results.status import Evaluation, FloorStatus, FloorVerdict, ModelReport, ModelStatus, Obstacle
-from monitor.results.windows import Notice, OutcomeCounts, Record, SliceResult, WindowResult
+from monitor.results.windows import Notice, OutcomeCounts, SliceResult, WindowResult
 from monitor.times import format_time
 
 Json = dict[str, Any]
 
-_NO_RESULTS: Json = {"evaluated_at": None, "windows": {}, "signals": [], "estimates": {}}
+_NO_RESULTS: Json = {"evaluated_at": None, "windows": {}, "signals": [], "estimates": {}, "comparisons": []}
 
 
 def status_document(reports: Mapping[str, ModelReport]) -> Json:
@@ -47,7 +49,13 @@ def _evaluation(evaluation: Evaluation) -> Json:
         "windows": {name: _window(window) for name, window in evaluation.windows.items()},
         "signals": to_builtins(evaluation.signals),
         "estimates": {name: _window_estimate(window) for name, window in evaluation.estimates.items()},
+        "comparisons": [comparison_json(comparison) for comparison in evaluation.comparisons],
     }
+
+
+def comparison_json(comparison: Comparison) -> Json:
+    document: Json = to_builtins(comparison)
+    return document | _notices(comparison.notices)
 
 
 def _window_estimate(window: WindowEstimate) -> Json:
@@ -142,6 +150,7 @@ def record_json(record: Record) -> Json:
         "end": format_time(record.end),
         **scores_json(record.result),
         "curves_at": _time(record.curves_at),
+        "restated": record.restated,
     }
 
 
@@ -167,6 +176,7 @@ def alert_json(alert: Alert) -> Json:
         **({"resolved_at": format_time(alert.resolved_at)} if alert.resolved_at else {}),
         **(_measurement(alert.measurement) if alert.measurement else {}),
         "summary": alert.summary,
+        **({"diagnosis": to_builtins(alert.diagnosis)} if alert.diagnosis else {}),
     }
 
 

@@ -5,7 +5,7 @@ from enum import StrEnum, auto
 
 from msgspec import Struct
 
-from monitor.results.alerts import AlertName
+from monitor.results.alerts import AlertName, Subject
 from monitor.results.windows import Interval, Notice, lead_metrics
 from monitor.text import format_count, format_value, printable
 
@@ -79,3 +79,10 @@ class WindowEstimate(Struct, frozen=True, kw_only=True):
     segments: dict[str, dict[str, Estimate]] = {}
     """By column, then by value: those that have the rows."""
     classes: dict[str, Estimate] = {}
+
+    def of(self, subject: Subject) -> Estimate | None:
+        if subject.is_whole_model:
+            return self.whole_model
+        if subject.segment:
+            return None if subject.class_ else self.segments.get(subject.segment, {}).get(subject.value or "")
+        return self.classes.get(subject.class_ or "")

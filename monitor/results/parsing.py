@@ -8,7 +8,9 @@ from msgspec import convert
 from msgspec.structs import replace
 
 from monitor.results.alerts import Alert, AlertLabels, Measurement, Message, Timer
+from monitor.results.comparisons import Comparison
 from monitor.results.documents import Json
+from monitor.results.history import Limit, Record
 from monitor.results.outlook import Estimate, SignalStatus, WindowEstimate
 from monitor.results.status import Evaluation, FloorStatus, FloorVerdict, ModelStatus, Obstacle, Verdict
 from monitor.results.windows import (
@@ -17,7 +19,6 @@ from monitor.results.windows import (
     Notice,
     NoticeKind,
     OutcomeCounts,
-    Record,
     RuleSet,
     SliceResult,
     WindowResult,
@@ -28,6 +29,7 @@ _NOT_METRICS = {
     *("tp", "fp", "fn", "tn", "correct", "wrong", "unlabeled", "invalid"),
     *("intervals", "provisional", "notices", "notice_kinds", "unique_positives", "f1_without"),
     *("start", "end", "curves_at", "invalid_by_reason", "segments", "classes", "rules", "rule_set", "confusion"),
+    *("restated", "limits", "estimate"),
 }
 
 
@@ -54,7 +56,12 @@ def _evaluation(document: Json) -> Evaluation:
         windows={name: _window(window) for name, window in document["windows"].items()},
         signals=convert(document.get("signals", ()), tuple[SignalStatus, ...]),
         estimates={name: _window_estimate(window) for name, window in document.get("estimates", {}).items()},
+        comparisons=tuple(map(_comparison, document.get("comparisons", ()))),
     )
+
+
+def _comparison(document: Json) -> Comparison:
+    return replace(convert(document | {"notices": ()}, Comparison), notices=_notices(document))
 
 
 def _window_estimate(document: Json) -> WindowEstimate:
@@ -147,6 +154,9 @@ def parse_record(document: Json, *, evaluated_at: datetime, window: str, thresho
         end=datetime.fromisoformat(document["end"]),
         result=_slice(document),
         curves_at=_time(document.get("curves_at")),
+        restated=document.get("restated", False),
+        limits=convert(document.get("limits", ()), tuple[Limit, ...]),
+        estimate=_estimate(document["estimate"]) if "estimate" in document else None,
     )
 
 

@@ -5,8 +5,10 @@ from enum import IntEnum, StrEnum, auto
 
 from msgspec import Struct
 
-from monitor.results.alerts import Alert, AlertLabels, AlertName, Severity, worst
-from monitor.results.outlook import SignalStatus, WindowEstimate
+from monitor.results.alerts import Alert, AlertLabels, AlertName, Severity, Subject, worst
+from monitor.results.comparisons import Comparison
+from monitor.results.history import Limit
+from monitor.results.outlook import Estimate, SignalStatus, WindowEstimate
 from monitor.results.windows import Notice, WindowResult
 
 FRESH_FOR_INTERVALS = 3
@@ -49,6 +51,10 @@ class FloorVerdict(Struct, frozen=True):
     is_degraded: bool
     """Whether chance can't explain a shortfall, in the window or in its most recent part."""
 
+    @property
+    def is_given(self) -> bool:
+        return self.outcome is not Verdict.NONE
+
 
 class FloorStatus(Struct, frozen=True, kw_only=True):
     labels: AlertLabels
@@ -59,7 +65,12 @@ class FloorStatus(Struct, frozen=True, kw_only=True):
 
     @property
     def has_verdict(self) -> bool:
-        return any(verdict.outcome is not Verdict.NONE for verdict in self.verdicts)
+        return any(verdict.is_given for verdict in self.verdicts)
+
+    def watches(self, subject: Subject) -> bool:
+        labels = self.labels
+        is_same_kind = (labels.segment, labels.class_, labels.rule) == (subject.segment, subject.class_, subject.rule)
+        return is_same_kind and labels.value in (None, subject.value)
 
 
 class Evaluation(Struct, frozen=True, kw_only=True):
@@ -78,12 +89,28 @@ class Evaluation(Struct, frozen=True, kw_only=True):
     windows: dict[str, WindowResult]
     signals: tuple[SignalStatus, ...] = ()
     estimates: dict[str, WindowEstimate] = {}
+    comparisons: tuple[Comparison, ...] = ()
+    """With its shadow models, and between its versions. They are as old as the longest window's curves."""
 
     def is_stale_at(self, now: datetime) -> bool:
         return abs(now - self.at) > FRESH_FOR_INTERVALS * self.interval
 
-    def whole_model_floors(self, window: str) -> list[FloorStatus]:
-        return [floor for floor in self.floors if floor.labels.window == window and floor.labels.on_whole_model]
+    def floors_on(self, window: str, subject: Subject) -> list[FloorStatus]:
+        return [floor for floor in self.floors if floor.labels.window == window and floor.watches(subject)]
+
+    def limits(self, window: str, subject: Subject) -> tuple[Limit, ...]:
+        floors = self.floors_on(window, subject)
+        return tuple(Limit(str(floor.labels.metric), floor.limit, floor.is_ceiling) for floor in floors)
+
+    def open_estimate(self, window: str, subject: Subject) -> Estimate | None:
+        """Only while the window lacks labels. With all of them it would repeat the measurement."""
+        estimate = self.estimates[window].of(subject) if window in self.estimates else None
+        return estimate if estimate and estimate.label_coverage not in (1, None) else None
+
+    @property
+    def lacks_a_verdict(self) -> bool:
+        """Whether a floor has none on anything that it watches."""
+        return not all(floor.has_verdict for floor in self.floors)
 
 
 class Health(StrEnum):
@@ -120,6 +147,20 @@ class ModelReport(Struct, frozen=True, kw_only=True):
     """The evaluation's, and those about delivery."""
 
     @property
+    def is_outdated(self) -> bool:
+        """Whether it has results that may no longer hold."""
+        return self.status.evaluation is not None and (self.is_stale or self.status.error is not None)
+
+    @property
+    def breaches_a_floor(self) -> bool:
+        return any(alert.is_firing and alert.name.is_breach_of_floor for alert in self.status.alerts)
+
+    @property
+    def is_unknown(self) -> bool:
+        """Whether it could be under a floor without an alert to show it."""
+        return self.is_stale or self.status.evaluation is None or self.status.evaluation.lacks_a_verdict
+
+    @property
     def health(self) -> Health:
         evaluation, alerts = self.status.evaluation, self.status.alerts
         if severity := worst(alert.severity for alert in alerts if alert.is_firing):
@@ -130,8 +171,7 @@ class ModelReport(Struct, frozen=True, kw_only=True):
             return Health.WAITING
         if self.is_stale:
             return Health.STALE
-        lacks_a_verdict = not all(floor.has_verdict for floor in evaluation.floors)
-        if lacks_a_verdict or any(alert.name is AlertName.UNMEASURED for alert in alerts):
+        if evaluation.lacks_a_verdict or any(alert.name is AlertName.UNMEASURED for alert in alerts):
             return Health.UNMEASURED
         if alerts:
             return Health.PENDING

@@ -40,6 +40,7 @@ class NoticeKind(StrEnum):
     FEW_SETTLED_ROWS = auto()
     UNFAMILIAR_SCORES = auto()
     NO_OUTLOOK = auto()
+    OTHER_TRAFFIC = auto()
     OTHER = auto()
 
 
@@ -129,15 +130,3 @@ class WindowResult(Struct, frozen=True, kw_only=True):
     rule_set: RuleSet | None = None
     confusion: list[list[float]] | None = None
     """Of a multi-class model: a row for each true class."""
-
-
-class Record(Struct, frozen=True, kw_only=True):
-    """One window of the whole model at one cycle, as history keeps it."""
-
-    evaluated_at: datetime
-    window: str
-    threshold: float | None
-    start: datetime
-    end: datetime
-    result: SliceResult
-    curves_at: datetime | None = None

@@ -10,6 +10,7 @@ from monitor.scoring.arrays import Array
 from monitor.scoring.counts import Counts, Outcome
 from monitor.scoring.curves import Histogram
 from monitor.scoring.formulas import Sample
+from monitor.text import format_exact
 
 _SLACK = 0.001
 _POSITIVE = np.isin(list(Outcome), (Outcome.TP, Outcome.FN))
@@ -26,7 +27,7 @@ class Constraint:
         return value <= self.limit if self.is_ceiling else value >= self.limit
 
     def __str__(self) -> str:
-        return f"{self.metric} at {'most' if self.is_ceiling else 'least'} {self.limit:g}"
+        return f"{self.metric} at {'most' if self.is_ceiling else 'least'} {format_exact(self.limit)}"
 
 
 @dataclass(frozen=True, kw_only=True)

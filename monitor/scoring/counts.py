@@ -248,7 +248,10 @@ class Counts:
 
     @property
     def whole_model(self) -> "Counts":
-        return Counts(self.layout, self.array[..., WHOLE_MODEL, :, :])
+        return self.of_slice(WHOLE_MODEL)
+
+    def of_slice(self, index: int) -> "Counts":
+        return Counts(self.layout, self.array[..., index, :, :])
 
     def without(self, part: "Counts") -> "Counts":
         return Counts(self.layout, (self.array - part.array).clip(0))

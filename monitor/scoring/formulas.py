@@ -129,7 +129,8 @@ class Formulas:
         return typical
 
     def _squares_over_sum(self, counts: Counts, terms: Array) -> Array:
-        return ratio(self._sum(counts, terms**2, squared=True), self._sum(counts, terms), otherwise=1)
+        squares = self._sum(counts, terms**2, squared=True)
+        return ratio(squares, self._sum(counts, terms) * (squares > 0), otherwise=1)
 
 
 def _terms(by_metric: Sequence[Mapping[Outcome, float]]) -> Array:

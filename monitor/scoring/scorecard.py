@@ -26,23 +26,23 @@ def slice_results(window: WindowScores) -> list[SliceResult]:
 
 def whole_model_result(window: WindowScores) -> SliceResult:
     """Of one cycle."""
-    (result,) = _of_whole_model(window, (*window.metrics, *AREAS), _with_areas(window))
+    (result,) = _of_slice(window, WHOLE_MODEL, (*window.metrics, *AREAS), _with_areas(window))
     return replace(result, notices=notices(window, WHOLE_MODEL))
 
 
-def whole_model_over_time(window: WindowScores) -> list[SliceResult]:
+def slice_over_time(window: WindowScores, index: int) -> list[SliceResult]:
     """Of many cycles: a result for each, without curve areas or notices."""
-    return _of_whole_model(window, window.metrics, window.scores(window.metrics))
+    return _of_slice(window, index, window.metrics, window.scores(window.metrics))
 
 
 def _with_areas(window: WindowScores) -> Scores:
     return Scores.side_by_side([window.scores(window.metrics), window.scores(AREAS)])
 
 
-def _of_whole_model(window: WindowScores, metrics: Sequence[str], scores: Scores) -> list[SliceResult]:
-    own = Scores(*(array[..., WHOLE_MODEL, :] for array in scores))
-    provisional = window.guards.provisional("recall")[..., WHOLE_MODEL]
-    return results(window.counts.whole_model, metrics, own, pooled=window.is_pooled, provisional=provisional)
+def _of_slice(window: WindowScores, index: int, metrics: Sequence[str], scores: Scores) -> list[SliceResult]:
+    own = Scores(*(array[..., index, :] for array in scores))
+    provisional = window.guards.provisional("recall")[..., index]
+    return results(window.counts.of_slice(index), metrics, own, pooled=window.is_pooled, provisional=provisional)
 
 
 def results(

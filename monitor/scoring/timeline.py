@@ -13,6 +13,7 @@ from monitor.scoring.lookback import EVERYTHING, Ages, LabelFacts, ScoringOption
 from monitor.times import DAY_MINUTES, HOUR_MINUTES
 
 _VALUES_AT_ONCE = 500_000
+_DUST = 1e-13
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,8 @@ class Timeline:
     by_prediction_time: Changes
     """The same, unless windows go by label time."""
     has_label_times: bool
+    delays: Delays | None = None
+    """If the changes have no label times to tell them."""
     first_row: int | None = None
     """The minute of the table's oldest prediction, unless that is before any cycle's lookback."""
     real_labels: Changes | None = None
@@ -60,14 +63,22 @@ class Timeline:
     repeated_rows: Callable[[Array, int], Array] = lambda times, window_minutes: np.zeros(len(times))
     stalls: Sequence[Stall] = ()
 
+    @property
+    def _most_cycles(self) -> int:
+        return max(_VALUES_AT_ONCE // (self.slices * self.options.layout.size), 1)
+
+    def in_pieces(self, times: Array) -> Iterator["PastCycles"]:
+        """The cycles at these seconds since 1970, as many at a time as memory allows."""
+        most = self._most_cycles
+        return (PastCycles(self, times[first : first + most]) for first in range(0, len(times), most))
+
     def batches(self, times: Array) -> Iterator["PastCycles"]:
-        """The cycles at these seconds since 1970. As in the daemon, what is known of older rows lasts up to a day."""
-        most_cycles = max(_VALUES_AT_ONCE // (self.slices * self.options.layout.size), 1)
+        """The same, but as in the daemon, what is known of older rows lasts up to a day."""
         first = 0
         while first < len(times):
             depth = PastCycles(self, times[first : first + 1]).depth
             minutes = min(max(depth // 8, HOUR_MINUTES), DAY_MINUTES)
-            last = min(int(times.searchsorted(times[first] + minutes * 60)), first + most_cycles)
+            last = min(int(times.searchsorted(times[first] + minutes * 60)), first + self._most_cycles)
             yield PastCycles(self, times[first:last])
             first = last
 
@@ -121,7 +132,7 @@ class PastCycles:
         """As the first of the cycles knows them."""
         layout, end = self._layout, int(self.ends[0])
         if not self._timeline.has_label_times or self._timeline.options.by_label:
-            return None
+            return self._timeline.delays
         start = end - self.depth
         held = self._timeline.by_window_time.during(start, end)
         held = held[layout.is_whole_model_rows(held.flat)]
@@ -187,11 +198,13 @@ class PastCycles:
         first = np.maximum(_first_reaching(ends, held.minute + 1), _first_reaching(self._nows, held.known))
         past_last = np.maximum(_first_reaching(starts, held.minute + 1), first)
         steps = self._by_cycle(first, held) - self._by_cycle(past_last, held)
-        confusion = self._layout.confusion(steps[: len(self.times)].cumsum(0))
-        if len(self._layout.planes) > 1:  # Adding and taking away weights leaves dust where no row is.
-            has_rows = confusion.cells(Plane.ROWS) > 0
-            return Confusion(self._layout, confusion.array * has_rows[..., None, :])
-        return confusion
+        sums = steps[: len(self.times)].cumsum(0)
+        if len(self._layout.planes) == 1:
+            return self._layout.confusion(sums)
+        # Adding and taking away weights leaves dust where there is no row, or none with a weight or an amount.
+        sums[abs(sums) < _DUST * np.maximum.accumulate(abs(sums))] = 0
+        confusion = self._layout.confusion(sums)
+        return Confusion(self._layout, confusion.array * (confusion.cells(Plane.ROWS) > 0)[..., None, :])
 
     def _by_cycle(self, cycle: Array, changes: Changes) -> Array:
         """[cycle, flat], with one more cycle for what comes after the last."""

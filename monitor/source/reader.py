@@ -100,6 +100,11 @@ class Reader:
     def rule_patterns(self, scope: Scope) -> Groups:
         return group(self.database, self.model, rows(self.schema, scope, dimensions(self.schema, {}, rules=True)), {})
 
+    def both_decisions(self, scope: Scope, *, other_decision: Sql) -> Groups:
+        """Groups by `other`, which is another model's decision on the same rows."""
+        source = rows(self.schema, self._with_id_run(scope), dimensions(self.schema, {}) | {"m_other": other_decision})
+        return group(self.database, self.model, source, {"other": source.c.m_other})
+
     def scores(
         self, scope: Scope, *, of_class: int, kept: Kept, edges: Array | None, limit: int | None = None
     ) -> Groups:

@@ -14,7 +14,16 @@ def require_columns(model: Model, predictions: Relation, label_tables: Sequence[
     _of_predictions(model, predictions)
     for settings, relation in zip(model.labels, label_tables, strict=True):
         _of_labels(model, settings, relation)
-    if problems := sorted({problem for relation in (predictions, *label_tables) for problem in relation.problems}):
+    _refuse_problems(predictions, *label_tables)
+
+
+def require_prediction_columns(model: Model, predictions: Relation) -> None:
+    _of_predictions(model, predictions)
+    _refuse_problems(predictions)
+
+
+def _refuse_problems(*relations: Relation) -> None:
+    if problems := sorted({problem for relation in relations for problem in relation.problems}):
         raise SchemaError("\n".join(problems))
 
 

@@ -17,7 +17,7 @@ from monitor.source.dialects.base import Kind
 from monitor.source.ids import IdJoin
 from monitor.source.label_sources import LabelSource
 from monitor.source.relation import Relation
-from monitor.source.requirements import require_columns
+from monitor.source.requirements import require_columns, require_prediction_columns
 from monitor.source.sql import Sql, Template, case, constant, verbatim
 from monitor.source.timestamps import TimeColumn
 from monitor.source.values import BLANK, FIRST_CLASS, LARGEST, Column
@@ -44,9 +44,7 @@ class Schema:
         column, names = self.predictions.column, model.columns
         self.predicted_at = self.predictions.time(names.predicted_at, model.timezone)
         self.sources = tuple(map(self._joined_source, range(len(label_tables)), label_tables)) or (self._own_source(),)
-        self.scores = self._scores()
-        self.rules = [verbatim(condition) for condition in model.rules.values()]
-        self.decision = self._decision()
+        self._resolve_decision()
         self.segments = [column(name) for name in model.segments]
         self.weight = Template(_WEIGHT, column(names.weight).number()) if names.weight else None
         self.amount = Template(_AMOUNT, Template("abs({0})", column(names.amount).number())) if names.amount else None
@@ -54,6 +52,20 @@ class Schema:
         """Joins the predictions to themselves, if only one of those that share an id counts."""
         if model.repeats in ("first", "last"):
             self.repeat_ids = IdJoin("m_own_id", self.predictions, names.id, self.predictions, names.id)
+
+    def _resolve_decision(self) -> None:
+        self.scores = self._scores()
+        self.rules = [verbatim(condition) for condition in self.model.rules.values()]
+        self.decision = self._decision()
+
+    def decision_of(self, other: Model) -> Sql:
+        """Of a model on the same rows, in a form that can stand beside this one's in a statement."""
+        schema = copy(self)
+        schema.model, schema.predictions = other, copy(self.predictions)
+        schema.predictions.place, schema.predictions.problems = other.place, []
+        require_prediction_columns(other, schema.predictions)
+        schema._resolve_decision()
+        return schema.decision
 
     def known_plain_before(self, minutes: Mapping[str, int]) -> Self:
         """By the role of the column. See `TimeColumn.known_plain_before`."""

@@ -1,15 +1,15 @@
-"""Past evaluations and incidents."""
+"""Past evaluations, and the pruning of all that is past."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from datetime import datetime, timedelta
 
 import sqlalchemy as sa
-from msgspec.structs import replace
+from msgspec import to_builtins
 
-from monitor.results.alerts import Alert
-from monitor.results.documents import Json, alert_json, record_json
-from monitor.results.parsing import parse_alert, parse_record
-from monitor.results.windows import Record
+from monitor.results.documents import Json, estimate_json, record_json
+from monitor.results.history import Record
+from monitor.results.parsing import parse_record
+from monitor.results.windows import Interval
 from monitor.store.database import Store
 from monitor.store.tables import history, incidents
 
@@ -29,28 +29,29 @@ def record_history(
 def _row(record: Record) -> Json:
     document = record_json(record)
     rest = {key: value for key, value in document.items() if key not in (*_COUNT_COLUMNS, *_OTHER_COLUMNS)}
-    intervals = {
-        metric: [round(low, _BOUND_DECIMALS), round(high, _BOUND_DECIMALS)]
-        for metric, (low, high) in record.result.intervals.items()
-    }
+    rest |= {"intervals": _rounded(record.result.intervals), "limits": to_builtins(record.limits)}
+    if estimate := record.estimate:
+        rest["estimate"] = estimate_json(estimate) | {"intervals": _rounded(estimate.intervals)}
     return {
         "evaluated_at": record.evaluated_at,
         "window_name": record.window,
         "threshold": record.threshold,
         **{name: document[name] for name in _COUNT_COLUMNS},
-        "metrics": rest | {"intervals": intervals},
+        "metrics": rest,
     }
 
 
-def record_incidents(store: Store, connection: sa.Connection, changes: Iterable[Alert]) -> None:
-    for alert in changes:
-        if alert.is_firing:
-            row = {"id": alert.id, "model": alert.model, "fired_at": alert.fired_at, "resolved_at": None}
-            store.upsert(connection, incidents, [row | {"alert": alert_json(alert)}])
-        else:
-            connection.execute(
-                incidents.update().where(incidents.c.id == alert.id).values(resolved_at=alert.resolved_at)
-            )
+def _rounded(intervals: Mapping[str, Interval]) -> Json:
+    return {
+        metric: [round(low, _BOUND_DECIMALS), round(high, _BOUND_DECIMALS)] for metric, (low, high) in intervals.items()
+    }
+
+
+def last_recorded_at(store: Store, model: str) -> datetime | None:
+    query = sa.select(sa.func.max(history.c.evaluated_at)).where(history.c.model == model)
+    with store.transaction(write=False) as connection:
+        newest: datetime | None = connection.scalar(query)
+    return newest
 
 
 def read_history(
@@ -86,19 +87,6 @@ def read_history(
 def _counts(values: Iterable[float]) -> Json:
     """The columns can hold sums of weights, and give whole numbers back as floats."""
     return {name: int(value) if value % 1 == 0 else value for name, value in zip(_COUNT_COLUMNS, values, strict=True)}
-
-
-def read_incidents(store: Store, model: str, *, limit: int = 200) -> list[Alert]:
-    """The newest first, each as it was when it fired, but for `resolved_at`."""
-    query = sa.select(incidents.c.alert, incidents.c.resolved_at).where(incidents.c.model == model)
-    with store.transaction(write=False) as connection:
-        rows = connection.execute(query.order_by(incidents.c.fired_at.desc()).limit(limit)).all()
-    return [replace(parse_alert(alert), resolved_at=resolved_at) for alert, resolved_at in rows]
-
-
-def open_incidents(store: Store) -> set[str]:
-    with store.transaction(write=False) as connection:
-        return set(connection.scalars(sa.select(incidents.c.id).where(incidents.c.resolved_at.is_(None))))
 
 
 def prune(store: Store, now: datetime, retention: timedelta) -> None:

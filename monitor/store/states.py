@@ -1,6 +1,6 @@
 """What a model's owner keeps between cycles, and the fence that lets only one owner write it."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 import sqlalchemy as sa
@@ -39,20 +39,7 @@ class Claim:
         self._held = mine & (models.c.epoch == epoch)
 
     def buckets(self, axis: str) -> Iterator[tuple[int, bytes]]:
-        """In order of time."""
-        mine = sa.select(buckets.c.minute, buckets.c.entries).where(
-            buckets.c.model == self._name, buckets.c.axis == axis
-        )
-        after = -(2**31)
-        while True:
-            with self.store.transaction(write=False) as connection:
-                page = connection.execute(
-                    mine.where(buckets.c.minute > after).order_by(buckets.c.minute).limit(_PAGE)
-                ).all()
-            yield from ((minute, entries) for minute, entries in page)
-            if len(page) < _PAGE:
-                return
-            after = page[-1].minute
+        return read_buckets(self.store, self._name, axis)
 
     @contextmanager
     def writing(self, state: Json | None) -> Iterator[sa.Connection]:
@@ -79,12 +66,6 @@ class Claim:
         ]
         self._replace(connection, buckets.c.entries, rows)
 
-    def present(self) -> dict[tuple[str, int], bytes]:
-        """What signals and estimates keep, by part and hour."""
-        mine = sa.select(present.c.part, present.c.hour, present.c.content).where(present.c.model == self._name)
-        with self.store.transaction(write=False) as connection:
-            return {(part, hour): content for part, hour, content in connection.execute(mine)}
-
     def write_present(self, connection: sa.Connection, changed: Mapping[tuple[str, int], bytes]) -> None:
         rows = [
             {"model": self._name, "part": part, "hour": hour, "content": content}
@@ -104,6 +85,34 @@ class Claim:
 
     def write_analyses(self, connection: sa.Connection, windows: dict[str, Analysis]) -> None:
         self.store.upsert(connection, analyses, [{"model": self._name, "windows": to_builtins(windows, str_keys=True)}])
+
+
+def read_state(store: Store, name: str) -> Json:
+    with store.transaction(write=False) as connection:
+        return connection.scalar(sa.select(models.c.state).where(models.c.name == name)) or {}
+
+
+def read_buckets(store: Store, name: str, axis: str) -> Iterator[tuple[int, bytes]]:
+    """In order of time."""
+    mine = sa.select(buckets.c.minute, buckets.c.entries).where(buckets.c.model == name, buckets.c.axis == axis)
+    after = -(2**31)
+    while True:
+        with store.transaction(write=False) as connection:
+            page = connection.execute(
+                mine.where(buckets.c.minute > after).order_by(buckets.c.minute).limit(_PAGE)
+            ).all()
+        yield from ((minute, entries) for minute, entries in page)
+        if len(page) < _PAGE:
+            return
+        after = page[-1].minute
+
+
+def read_present(store: Store, name: str, *, like: Sequence[str] = ("%",)) -> dict[tuple[str, int], bytes]:
+    """What signals and estimates keep, by part and hour. `like` has patterns for the parts."""
+    mine = sa.select(present.c.part, present.c.hour, present.c.content).where(present.c.model == name)
+    with store.transaction(write=False) as connection:
+        rows = connection.execute(mine.where(sa.or_(*map(present.c.part.like, like))))
+        return {(part, hour): content for part, hour, content in rows}
 
 
 def read_analyses(connection: sa.Connection, name: str) -> dict[str, Analysis]:

@@ -1,18 +1,11 @@
-"""Sets up the demo: a simulated source, its config, and the history that a month of running would have left."""
+"""Sets up the demo: a simulated source, and its config."""
 
 import threading
 import time
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-import numpy as np
-
-from monitor.config.load import load
-from monitor.counting.past import PastCounts
 from monitor.errors import ConfigError
-from monitor.source.reader import reading
-from monitor.store.database import Store
-from monitor.store.history import record_history
 from monitor.tasks.simulation import DEPLOYED_AGO, TEAMS, Simulation
 from monitor.times import format_time
 
@@ -69,7 +62,6 @@ def prepare(path: Path, listen: str) -> None:
     )
     simulation = Simulation(source, now.timestamp())
     simulation.advance(now.timestamp())
-    _record_the_past(path, now)
 
     def feed() -> None:
         while source.exists():
@@ -77,16 +69,3 @@ def prepare(path: Path, listen: str) -> None:
             time.sleep(5)
 
     threading.Thread(target=feed, name="traffic", daemon=True).start()
-
-
-def _record_the_past(path: Path, now: datetime) -> None:
-    settings, first = load(path), now - timedelta(days=28)
-    store = Store(settings.store).open()
-    times = np.arange(first.timestamp(), now.timestamp(), 3600)
-    for model in settings.models.values():
-        with reading(model.for_measuring().varied(floors=(), rules={}, segments=())) as reader:
-            past = PastCounts(reader, first=first, last=now, now=now, restated=True)
-            records = [record for window in model.windows for record in past.records(window, times)]
-        with store.transaction() as connection:
-            record_history(store, connection, model.name, records, landmark=True)
-    store.close()

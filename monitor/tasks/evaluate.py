@@ -3,6 +3,7 @@
 from datetime import datetime
 from typing import NamedTuple
 
+from monitor.alerting.snapshot import Snapshot
 from monitor.config.model import Model
 from monitor.counting.analyses import Analyses
 from monitor.counting.model_counts import ModelCounts
@@ -13,7 +14,7 @@ from monitor.results.curves import Curve
 from monitor.results.outlook import WindowEstimate
 from monitor.results.status import Evaluation
 from monitor.scoring.counts import WHOLE_MODEL
-from monitor.source.reader import reading
+from monitor.source.reader import Reader, reading
 
 
 class NamedCurve(NamedTuple):
@@ -50,6 +51,13 @@ def curves(model: Model, now: datetime) -> list[NamedCurve]:
             if scores.score("average_precision").value[WHOLE_MODEL] >= 0:
                 found.append(NamedCurve(window, list(model.classes)[place] if model.classes else None, curve))
     return found
+
+
+def snapshot_of(reader: Reader, now: datetime) -> Snapshot:
+    """Without curve areas."""
+    counts = ModelCounts(reader)
+    counts.update(now)
+    return CycleResults(counts, now, stalls=Present.at(counts, now).stalls).snapshot
 
 
 def _look(model: Model, now: datetime) -> tuple[CycleResults, Analyses]:

@@ -7,7 +7,7 @@ from datetime import datetime
 from sqlalchemy import URL
 
 from monitor.errors import ConfigError
-from monitor.results.windows import Record
+from monitor.results.history import Record
 from monitor.store.database import Store
 from monitor.store.history import read_history
 from monitor.text import suggest

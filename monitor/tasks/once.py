@@ -77,6 +77,7 @@ def _cycle(
         cycles, was_stored = Cycles(model), False
     try:
         cycles.run(settings, now, partial(on_progress, model.name))
+        cycles.explain(settings)
     except MonitorError as error:
         return _Outcome(cycles.status, error, was_stored)
     return _Outcome(cycles.status, None, was_stored)

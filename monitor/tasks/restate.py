@@ -7,7 +7,7 @@ import numpy as np
 
 from monitor.config.model import Model
 from monitor.counting.past import PastCounts
-from monitor.results.windows import Record
+from monitor.results.history import Record
 from monitor.source.reader import reading
 
 

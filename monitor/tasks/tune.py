@@ -94,7 +94,7 @@ def goal_of(*, maximize: str | None, fp_cost: float | None, fn_cost: float | Non
 
 def tune(model: Model, goal: Goal, *, window: str | None, now: datetime) -> Advice:
     """`window` is by default the model's longest."""
-    window = window or max(model.windows, key=model.window_minutes.__getitem__)
+    window = window or model.longest_window
     metrics = _metrics(model, goal)
     model = model.varied(windows=(window,), segments=(), floors=())
     start, end = model.window_at(window, now)

@@ -2,21 +2,23 @@
 
 import hmac
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from typing import Protocol
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlsplit
+from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
 from flask import Flask, Response, request
 from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4
 
 from monitor.config.settings import Auth, Settings, is_loopback
 from monitor.errors import StoreError
+from monitor.results.addresses import PageAddress
 from monitor.results.documents import Json, status_document
 from monitor.store.database import Store
 from monitor.store.status import read_reports
-from monitor.web.page import render_page
+from monitor.web.page.render import Page
 
 MAX_HEADER_BYTES = 32_768
 MAX_BODY_BYTES = 1024
@@ -27,6 +29,7 @@ _STORE_WAIT_SECONDS = 10
 class Daemon(Protocol):
     settings: Settings
     store: Store
+    refused_config: str | None
 
     def is_alive(self) -> bool: ...
     def is_ready(self) -> bool: ...
@@ -42,6 +45,8 @@ def _text(text: str, status: int = 200, **headers: str) -> Response:
 def application(daemon: Daemon) -> Flask:
     app = Flask(__name__, static_folder=None)
     app.json.sort_keys = False  # type: ignore[attr-defined]
+    app.wsgi_app = _without_prefix(app, daemon)  # type: ignore[method-assign, assignment]
+    pages = Page(daemon.store, daemon.settings)
     store_reads = threading.Semaphore(_STORE_READS_AT_ONCE)
 
     @contextmanager
@@ -77,11 +82,17 @@ def application(daemon: Daemon) -> Flask:
 
     @app.get("/")
     def page() -> Response:
-        names, model = list(daemon.settings.models), request.args.get("model")
-        if model is not None and model not in names:
-            return _text("There is no such model in the config.", 404)
+        nonlocal pages
+        if pages.settings is not daemon.settings:
+            pages = Page(daemon.store, daemon.settings)
+        address = PageAddress.from_query(request.args)
         with turn_at_the_store():
-            return Response(render_page(daemon.store, names, datetime.now(UTC), model))
+            text = pages.render(address, datetime.now(UTC), refused_config=daemon.refused_config)
+        return Response(text, 200 if address.model in (None, *pages.settings.models) else 404)
+
+    @app.errorhandler(404)
+    def not_found(error: Exception) -> Response:
+        return _text("There is no such page. If a proxy passes its prefix on, end `external_url` with that.", 404)
 
     @app.after_request
     def harden(response: Response) -> Response:
@@ -89,6 +100,19 @@ def application(daemon: Daemon) -> Flask:
         return response
 
     return app
+
+
+def _without_prefix(app: Flask, daemon: Daemon) -> WSGIApplication:
+    """Every path also answers under that of `external_url`, since a proxy may pass that on or strip it."""
+    routed = app.wsgi_app
+
+    def strip(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
+        prefix, path = unquote(urlsplit(daemon.settings.base_url).path, "latin-1"), environ["PATH_INFO"]
+        if prefix and f"{path}/".startswith(f"{prefix}/") and not app.url_map.bind("").test(path):
+            environ["PATH_INFO"] = path.removeprefix(prefix) or "/"
+        return routed(environ, start_response)
+
+    return strip
 
 
 def _too_large() -> Response | None:

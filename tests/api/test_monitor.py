@@ -117,9 +117,10 @@ def test_tune_history_and_backtest_equal_the_commands(project):
     history = monitor.history(start=NOW + timedelta(seconds=1))
     assert (history.evaluated_at.tolist(), history.f1.item()) == (
         [NOW + timedelta(minutes=1)],
-        project.history()[1]["f1"],
+        project.history()[-1]["f1"],
     )
-    assert monitor.history(restated=True).tp.tolist() == [30, 30]
+    assert monitor.history(restated=True).tp.tolist() == [30, 30, 30]
+    assert monitor.history().restated.tolist() == [True, False, False]
 
     alerts, printed = (
         monitor.backtest(start=ago(hours=3), end=NOW),

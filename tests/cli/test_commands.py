@@ -3,7 +3,7 @@ import io
 import re
 import subprocess
 import sys
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 
 import pytest
 import sqlalchemy as sa
@@ -21,11 +21,26 @@ def test_status_shows_tables_and_check_exits_with_3_while_a_floor_fires(project)
     )
     assert "Start with `monitor run`" in project.configure().refusal("status", exit_status=1)
     project.configure(segments=["model_version"]).cycle()
-    project.command("status", "--check")
+    project.command("status", "--check", exit_status=4)
     project.configure(segments=["model_version"], floors={"precision": 0.8}).cycle(minutes=1)
     text = project.command("status", "--check", exit_status=3).stdout
     assert "24h 0.600 1.000 0.750 30 20 0 0 0" in " ".join(text.split())
-    assert all(words in text for words in ("(stale)", "FIRING ClassifierBelowFloor", r"\x1b[31mv1", "Side by side"))
+    assert all(words in text for words in ("(stale)", "FIRING ClassifierBelowFloor", r"\x1b[31mv1"))
+
+
+@pytest.mark.parametrize(
+    ("score", "label", "floors", "exit_status"),
+    [
+        (0.9, 1, {"precision": 0.8}, 0),
+        (0.9, 0, {"precision": 0.8}, 3),
+        (None, 1, {"precision": 0.8}, 4),
+        (0.9, 1, None, 0),
+    ],
+)
+def test_check_gates_a_release_on_fresh_verdicts(project, score, label, floors, exit_status):
+    project.source.create().add(50, score, label, datetime.now(UTC) - timedelta(hours=2))
+    project.configure(floors=floors).command("run", "--once")
+    assert ("without a verdict" in project.refusal("status", "--check", exit_status=exit_status)) == (exit_status == 4)
 
 
 def test_status_needs_neither_the_sources_secrets_nor_heavy_imports(project):
@@ -42,7 +57,8 @@ def test_status_needs_neither_the_sources_secrets_nor_heavy_imports(project):
 
 
 def test_history_as_recorded_and_as_restated(project):
-    project.source.create().add(3, 0.9, 1).add(1, 0.9, 0, labeled_at=NOW + timedelta(minutes=5))
+    project.source.create().add(3, 0.9, 1, ago(minutes=50))
+    project.source.add(1, 0.9, 0, ago(minutes=50), labeled_at=NOW + timedelta(minutes=5))
     project.configure().cycle()
     project.cycle(minutes=10)
     assert [row["precision"] for row in project.history()] == [1, 0.75]
@@ -64,7 +80,7 @@ def test_no_text_of_a_users_reaches_a_csv_cell_where_it_could_run_as_a_formula(p
     project.configure(segments=["shop"], rules={formula: "score > 0"}, floors=floors)
     project.path.write_text(project.path.read_text().replace("  m:", f'  "{formula}":'))
     assert project.command("run", "--once", *AT_NOON).stdout.count(formula) >= 4
-    header, row = csv.reader(io.StringIO(project.command("history", formula, "--format", "csv").stdout))
+    header, *_, row = csv.reader(io.StringIO(project.command("history", formula, "--format", "csv").stdout))
     assert [cell for cell in row if not re.fullmatch(r"|True|False|\d[\w:.-]*", cell)] == []
     assert all(name.isidentifier() for name in header)
 

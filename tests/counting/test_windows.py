@@ -49,7 +49,7 @@ def test_a_new_threshold_rebuilds_counts_keeps_history_and_offers_a_schedule(pro
     project.configure().cycle()
     result = project.configure(threshold=0.8).command("run", "--once", "--now", "2026-03-01T12:01Z")
     assert "[{value: 0.5}, {value: 0.8, from: 2026-03-01T12:00:00Z}]" in result.stderr
-    assert [(row["threshold"], row["tp"]) for row in project.history()] == [(0.5, 4), (0.8, 1)]
+    assert [(row["threshold"], row["tp"]) for row in project.recorded()] == [(0.5, 4), (0.8, 1)]
 
 
 def test_an_earlier_time_stores_and_sends_nothing(project, inbox):
@@ -57,7 +57,7 @@ def test_an_earlier_time_stores_and_sends_nothing(project, inbox):
     project.top = {"notify": [{"webhook": inbox.url}]}
     project.configure(floors={"precision": 0.5}).cycle()
     assert firing(project.cycle(days=-1.5)) == ["precision"]
-    assert (len(project.history()), firing(project.json("status")["models"]["m"]), inbox.messages) == (1, [], [])
+    assert (len(project.recorded()), firing(project.json("status")["models"]["m"]), inbox.messages) == (1, [], [])
 
 
 def test_a_longer_window_extends_the_backfill(project):

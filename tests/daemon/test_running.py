@@ -167,9 +167,13 @@ def test_the_demo_shows_metrics_urls_and_an_alert(tmp_path):
         at_risk = {"model": "order_fraud", "alert": "ClassifierAtRisk", "state": "firing"}
         assert wait_for(lambda: demo.gauge("classifier_alert", **at_risk))
         assert demo.gauge("classifier_recall", model="order_fraud", window="24h") > 0.6
-        page = demo.get("/").text
-        assert all(words in page for words in ("By country", "Rules", "Classes", "side by side", '"kind": "history"'))
-        assert all(words in page for words in ("estimated recall", "labels from orders"))
+        assert wait_for(lambda: "fraud_shadow against fraud" in demo.get("/").text)
+        assert all(
+            words in demo.get("/?model=fraud").text for words in ("By country", "The model is worse", "restated")
+        )
+        assert all(
+            words in demo.get("/?model=order_fraud").text for words in ("estimated recall", "labels from orders")
+        )
     assert [file.name for file in tmp_path.iterdir()] == ["log"]
 
 

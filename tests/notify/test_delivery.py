@@ -51,7 +51,7 @@ def test_a_page_fits_pagerduty_with_the_worst_first_and_resolves(project, pager)
     failing(project, PAGERDUTY, floors=BOTH + BY_SHOP).cycle()
     (summary,) = pager.open.values()
     title, first, *_, rest, link = summary.splitlines()
-    assert (title, link) == ("[critical] m: 64 firing", "http://127.0.0.1:9750/?model=m")
+    assert (title, link) == ("[critical] m: 64 firing", "http://127.0.0.1:9750/?model=m&window=24h&metric=precision")
     assert first.startswith("FIRING ClassifierDegraded, since 2026-03-01 12:00 UTC: precision over 24h")
     assert rest == f"And {64 - summary.count('FIRING')} more."
     failing(project, PAGERDUTY, floors=None).cycle(minutes=1)

@@ -31,7 +31,7 @@ def test_a_webhook_gets_one_signed_message_for_all_segments(failing, inbox):
     assert (path, headers["X-Team"], headers["Idempotency-Key"]) == ("/retrain", "risk", message["id"])
     assert headers["X-Monitor-Signature"] == "sha256=" + hmac.new(b"s3cret!", body, hashlib.sha256).hexdigest()
     assert (message["model"], message["firing"], message["severity"]) == ("m", 40, "critical")
-    assert message["link"] == "http://127.0.0.1:9750/?model=m"
+    assert message["link"].startswith("http://127.0.0.1:9750/?model=m&window=24h&metric=precision&segment=country&")
     alert = message["alerts"][0]
     assert (alert["value"], alert["floor"], alert["counts"]["fp"], alert["since"]) == (
         0.25,

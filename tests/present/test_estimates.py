@@ -175,7 +175,7 @@ def test_a_floor_at_risk_warns_and_starts_no_retraining(project):
     assert not alerts(project.cycle())
     ((name, alert),) = alerts(project.cycle(days=1)).items()
     assert (name, alert["metric"]) == ("AtRisk/warning", "precision") and "It is not a measurement." in alert["summary"]
-    assert project.command("status", "--check").exit_code == 0
+    project.command("status", "--check", exit_status=4)  # It is stale by now, but no floor alert fires.
     assert not alerts(project.cycle(days=4))
     (replayed,) = project.json(
         "backtest", "m", "--from", format_time(NOW), "--to", format_time(NOW + timedelta(days=4))

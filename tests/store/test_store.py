@@ -65,17 +65,15 @@ def test_a_former_owner_cannot_write(stored, store):
     present.run(NOW)
     with pytest.raises(Superseded):
         former.run(NOW + timedelta(minutes=1))
-    assert len(stored.history()) == 1
+    assert len(stored.recorded()) == 1
 
 
 def test_a_repeated_cycle_leaves_one_history_row_and_one_incident(stored, store):
     stored.cycle()
     stored.cycle()
     with store.transaction() as connection:
-        assert [
-            connection.scalar(sa.select(sa.func.count()).select_from(table))
-            for table in (tables.history, tables.incidents)
-        ] == [1, 1]
+        incidents = connection.scalar(sa.select(sa.func.count()).select_from(tables.incidents))
+    assert (len(stored.recorded()), incidents) == (1, 1)
 
 
 def test_history_thins_after_a_week_and_ends_at_the_retention(stored):
@@ -83,9 +81,9 @@ def test_history_thins_after_a_week_and_ends_at_the_retention(stored):
     for minutes, threshold in ((0, 0.5), (1, 0.5), (2, 0.6), (3, 0.6), (60, 0.6)):
         stored.configure(threshold=threshold).cycle(minutes=minutes)
     stored.cycle(days=8)
-    assert [row["evaluated_at"][8:16] for row in stored.history()] == ["01T12:00", "01T12:02", "01T13:00", "09T12:00"]
+    assert [row["evaluated_at"][8:16] for row in stored.recorded()] == ["01T12:00", "01T12:02", "01T13:00", "09T12:00"]
     stored.cycle(days=21)
-    assert len(stored.history()) == 2
+    assert len(stored.recorded()) == 2
 
 
 @pytest.mark.parametrize(("file_system", "mode"), [("ext4", "wal"), ("nfs4", "delete"), ("fuse.sshfs", "delete")])
@@ -100,4 +98,4 @@ def test_a_store_on_a_network_file_system_leaves_wal_mode(project, monkeypatch, 
     project.cycle(minutes=1)
     with closing(sqlite3.connect(project.folder / "monitor.db")) as connection:
         assert connection.execute("PRAGMA journal_mode").fetchone() == (mode,)
-    assert len(project.history()) == 2
+    assert len(project.recorded()) == 2

@@ -158,6 +158,10 @@ class Project:
     def history(self, *words):
         return json.loads(self.command("history", "m", "--format", "json", *words).stdout)
 
+    def recorded(self, *words):
+        """Without the hours that were filled in."""
+        return [row for row in self.history(*words) if not row["restated"]]
+
     def refusal(self, *words, exit_status=2):
         return self.command(*(words or ("run", "--once", "--now", NOW.isoformat())), exit_status=exit_status).stderr
 

@@ -23,7 +23,11 @@ def answers(project):
         project.top = top
         settings = project.configure().settings()
         daemon = SimpleNamespace(
-            settings=settings, store=Store(settings.store).open(), is_alive=lambda: True, scrape=bytes
+            settings=settings,
+            store=Store(settings.store).open(),
+            is_alive=lambda: True,
+            scrape=bytes,
+            refused_config=None,
         )
         return [application(daemon).test_client().get(path, **request).status_code for path in PATHS]
 
@@ -82,7 +86,11 @@ def serving(project):
                 {"tls": {"certificate": "cert.pem", "key": "key.pem"}} if tls else {}
             )
             daemon = SimpleNamespace(
-                settings=project.configure().settings(), store=None, is_alive=lambda: True, scrape=bytes
+                settings=project.configure().settings(),
+                store=None,
+                is_alive=lambda: True,
+                scrape=bytes,
+                refused_config=None,
             )
             (running := server.Server(daemon)).start()
             stack.callback(running.stop)

@@ -1,0 +1,1 @@
+"""Is the challenger better? Two models, or two values of a segment, over one window."""

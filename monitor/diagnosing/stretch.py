@@ -1,0 +1,82 @@
+"""The rows that a diagnosis compares: those since the fall, and those before it."""
+
+from dataclasses import dataclass, replace
+from datetime import datetime
+from functools import cached_property
+
+from monitor.config.model import Model
+from monitor.counting.histograms import HistogramReader
+from monitor.counting.model_counts import ModelCounts
+from monitor.results.alerts import Subject
+from monitor.scoring.arrays import number
+from monitor.scoring.counts import POSITIVE_CLASS, WHOLE_MODEL
+from monitor.scoring.curves import Histogram
+from monitor.scoring.lookback import Ages, Lookback
+from monitor.scoring.window import WindowScores
+from monitor.source.predictions import Scope
+
+_MOST_ROWS = 500_000
+
+
+@dataclass(frozen=True, kw_only=True)
+class Stretch:
+    """Some minutes of one slice."""
+
+    counts: ModelCounts
+    lookback: Lookback
+    now: datetime
+    subject: Subject
+    slice_index: int
+    of_class: int | None
+    ages: Ages
+
+    @property
+    def model(self) -> Model:
+        return self.counts.model
+
+    def over(self, ages: Ages) -> "Stretch":
+        return replace(self, ages=ages)
+
+    @cached_property
+    def scores(self) -> WindowScores:
+        return WindowScores(self.model.scoring, self.lookback, self.ages, of_class=self.of_class)
+
+    def is_hidden(self, metric: str) -> bool:
+        return bool(self.scores.guards.hidden(metric)[self.slice_index])
+
+    def is_provisional(self, metric: str) -> bool:
+        return bool(self.scores.guards.provisional(metric)[self.slice_index])
+
+    def value(self, metric: str) -> float | None:
+        """None unless it can be relied on."""
+        return None if self.is_provisional(metric) else number(self.scores.score(metric).value[self.slice_index])
+
+    @property
+    def has_scores(self) -> bool:
+        """That a threshold decides on."""
+        return bool(self.counts.reader.schema.scores) and not (self.model.classes or self.subject.rule)
+
+    @cached_property
+    def scored_minutes(self) -> int:
+        """The newest of its minutes that hold rows enough, so that the read stays small."""
+        rows = float(self.scores.confusion.whole_model.rows)
+        return max(int(self.scores.minutes * min(_MOST_ROWS / max(rows, 1), 1)), 1)
+
+    @cached_property
+    def histogram(self) -> Histogram | None:
+        """Of its `scored_minutes`. This reads the source."""
+        model, slices = self.model, self.counts.slices
+        end = model.end_at(self.now) - self.ages.newest
+        span = (end - self.scored_minutes, end)
+        reader = HistogramReader(
+            reader=self.counts.reader,
+            slices=slices,
+            scope=Scope([span], self.now, model.window_by == "label"),
+            rows=self.counts.by_window_time.rows(span),
+            of_class=POSITIVE_CLASS,
+            weights=self.scores.sampling_weights,
+        )
+        if self.slice_index == WHOLE_MODEL:
+            return reader.with_traffic(Histogram.coarse_bins) or None
+        column = model.segments.index(str(self.subject.segment))
+        return reader.by_slice({column: slices.kept()[column]}, Histogram.coarse_bins).get(self.slice_index)

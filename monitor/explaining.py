@@ -1,0 +1,66 @@
+"""The reads that no alert should wait for: fresh curves for one that has fired, diagnoses, and comparisons."""
+
+from collections.abc import Callable, Sequence
+from datetime import datetime
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from monitor.comparing.challengers import comparisons
+from monitor.config.model import Model
+from monitor.counting.analyses import Analyses
+from monitor.counting.model_counts import ModelCounts
+from monitor.counting.windows import CycleResults
+from monitor.diagnosing.diagnose import ThresholdEdit, diagnose, due_for_diagnosis
+from monitor.results.alerts import Alert
+from monitor.results.status import Evaluation, ModelStatus
+
+
+class Judged(NamedTuple):
+    """A cycle that has been committed."""
+
+    now: datetime
+    evaluation: Evaluation
+    alerts: tuple[Alert, ...]
+    changes: tuple[Alert, ...]
+    results: Callable[[], CycleResults]
+
+
+class Explainer:
+    def __init__(self, counts: ModelCounts, analyses: Analyses) -> None:
+        self._counts, self._model, self._analyses = counts, counts.model, analyses
+        self._compared: tuple[datetime | None, Sequence[Model]] | None = None
+        """The time of the curves, and the shadow models, at the last comparisons."""
+
+    def explained(self, cycle: Judged, *, shadows: Sequence[Model], edit: ThresholdEdit | None) -> ModelStatus:
+        evaluation = cycle.evaluation
+        if self._refresh_curves(cycle):
+            evaluation = replace(evaluation, windows=cycle.results().windows())
+        basis = (self._analyses.times.read_at.get(self._model.longest_window), shadows)
+        if basis != self._compared:
+            found = comparisons(self._counts.reader, cycle.results().snapshot, shadows, cycle.now)
+            evaluation, self._compared = replace(evaluation, comparisons=found), basis
+        return ModelStatus(evaluation=evaluation, alerts=self._diagnosed(cycle, edit))
+
+    def _refresh_curves(self, cycle: Judged) -> bool:
+        fired = (alert for alert in cycle.changes if alert.is_firing and alert.name.is_breach_of_floor)
+        windows = {str(alert.labels.window) for alert in fired}
+        if not (outdated := {window for window in windows if self._analyses.times.read_at.get(window) != cycle.now}):
+            return False
+        self._analyses.expire(outdated)
+        if any(floor.definition.is_area for floor in self._model.floors):
+            return False  # The next cycle reads them, since it must judge the new areas too.
+        self._analyses.refresh(self._counts, cycle.now)
+        return True
+
+    def _diagnosed(self, cycle: Judged, edit: ThresholdEdit | None) -> tuple[Alert, ...]:
+        diagnoses = {
+            alert.labels: diagnose(self._counts, cycle.results().snapshot, alert, cycle.now, edit=edit)
+            for alert in due_for_diagnosis(cycle.alerts, cycle.now, longest_use=self._model.audit)
+        }
+        return tuple(
+            replace(alert, diagnosis=diagnoses[alert.labels])
+            if alert.labels in diagnoses and alert.is_firing and alert.name.is_breach_of_floor
+            else alert
+            for alert in cycle.alerts
+        )

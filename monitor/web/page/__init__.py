@@ -1,0 +1,1 @@
+"""The web page and the offline report. Both come from the store alone."""

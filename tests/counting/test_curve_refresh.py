@@ -1,0 +1,50 @@
+"""Curves and rule advice are read again as soon as they would disagree with the counts."""
+
+from datetime import timedelta
+
+import pandas as pd
+import pytest
+from sklearn import metrics
+
+from tests.support.traffic import load, simulate
+
+QUIET = {"signals": False, "estimates": False}
+
+
+@pytest.fixture
+def rows():
+    rows = simulate(days=1, daily=50_000, until=timedelta(minutes=30)).assign(delay=0)
+    rows = rows[(rows.label == 0) | (rows.index % 10 == 0)]
+    score = rows.score / 2 + rows.label / 2
+    return rows.assign(score=score, odd=rows.label * (rows.index % 20 == 0), even=rows.label * (rows.index % 20 > 0))
+
+
+def false_positives(count):
+    return pd.DataFrame({"minute": [0.5] * count, "score": 0.99, "label": 0, "delay": 0, "odd": 1, "even": 0})
+
+
+def test_a_few_rows_in_a_hundred_can_overturn_curves_and_advice(project, rows):
+    load(project, rows).configure(rules={"odd": "odd = 1", "even": "even = 1"}, **QUIET)
+    before = project.window()
+    assert (before["average_precision"], before["rule_set"]["best_subset"]["drop"]) == (pytest.approx(1, abs=0.01), [])
+    load(project, added := false_positives(2000))
+    after, held = project.window(minutes=1), pd.concat([rows.query("-1439 <= minute < 1"), added])
+    assert after["average_precision"] == pytest.approx(
+        metrics.average_precision_score(held.label, held.score), abs=0.003
+    )
+    assert (after["curves_at"], after["rule_set"]["best_subset"]["drop"]) == ("2026-03-01T12:01:00Z", ["odd"])
+
+
+def test_steady_counts_leave_them_alone_until_an_alert_fires(project, rows):
+    load(project, rows).configure(segments=["shop"], **QUIET).cycle()
+    assert project.window(minutes=20)["curves_at"] == "2026-03-01T12:00:00Z"
+    project.configure(segments=["shop"], floors=[{"metric": "flag_rate", "min": 0.5}], **QUIET)
+    assert project.window(minutes=21)["curves_at"] == "2026-03-01T12:21:00Z"
+    assert project.window(minutes=22)["curves_at"] == "2026-03-01T12:21:00Z"
+
+
+def test_a_fault_in_one_small_segment_value_moves_them_too(project, rows):
+    rows.loc[rows.index % 250 == 0, "shop"] = "small"
+    load(project, rows).configure(segments=["shop"], **QUIET).cycle()
+    load(project, false_positives(14).assign(shop="small"))
+    assert project.window(minutes=1)["segments"]["shop"]["small"]["average_precision"] < 0.9
