@@ -25,7 +25,7 @@ import monitor
 from benchmarks import rivals, service
 from benchmarks.loads import BUSINESS, Load, fill, traffic
 from monitor.results.documents import status_json
-from monitor.results.windows import Record
+from monitor.results.history import Record
 from monitor.store.database import Store
 from monitor.store.history import prune, record_history
 from monitor.store.status import read_reports

@@ -6,7 +6,7 @@ from datetime import timedelta
 import numpy as np
 
 from monitor.alerting.watches import SegmentNames
-from monitor.diagnosing.stretch import Stretch
+from monitor.diagnosing.stretch import MATERIAL_RATIO, Stretch
 from monitor.discovery.names import is_model_version
 from monitor.results.diagnoses import Factor, Onset
 from monitor.scoring.arrays import Array, ratio
@@ -19,7 +19,6 @@ from monitor.times import DAY_MINUTES, readable_time
 _NEAR_THE_ONSET = timedelta(hours=1)
 _EARLIER_DAYS = 14
 _FEWEST_ROWS = 20
-_MATERIAL_RATIO = 1.25
 _MATERIAL_SHARE = 0.2
 _NEW_SHARE, _NEW_GROWTH = 0.02, 5
 _MATERIAL_DISTANCE = 0.1
@@ -73,8 +72,8 @@ def _same_hours_on_earlier_days(before: Stretch, since: Stretch) -> list[Array]:
 
 def _traffic(earlier: list[float], since: float) -> str | None:
     low, high = min(earlier), max(earlier)
-    has_risen = since > _MATERIAL_RATIO * high + _BEYOND_CHANCE * np.sqrt(since)
-    if not (has_risen or _MATERIAL_RATIO * since < low - _BEYOND_CHANCE * np.sqrt(low)):
+    has_risen = since > MATERIAL_RATIO * high + _BEYOND_CHANCE * np.sqrt(since)
+    if not (has_risen or MATERIAL_RATIO * since < low - _BEYOND_CHANCE * np.sqrt(low)):
         return None
     usual = format_count(round(float(np.median(earlier))))
     return f"Traffic {'rose' if has_risen else 'fell'}: {format_count(since)} rows, where {usual} are usual."
@@ -97,9 +96,7 @@ def _share(factor: Factor, name: str, before: Stretch, since: Stretch) -> Iterat
     old, new = before.value(metric), since.value(metric)
     if old is None or new is None:
         return
-    lower, higher = (one.scores.score(metric) for one in ((before, since) if old < new else (since, before)))
-    are_apart = lower.high[since.slice_index] < higher.low[since.slice_index]
-    has_changed = are_apart and max(old, new) > _MATERIAL_RATIO * min(old, new)
+    has_changed = since.is_well_under(before, metric) or before.is_well_under(since, metric)
     yield factor, f"{name} went {_from_to(old, new)}." if has_changed else None
 
 
@@ -169,7 +166,7 @@ def _logged_threshold(since: Stretch, before: Histogram, after: Histogram) -> st
     old, new = (float(one.low[one.unflagged.argmax() - 1]) for one in (before, after))
     for rows in (_Ranks(before, list(Truth)), _Ranks(after, list(Truth))):
         fewer, more = sorted(float(rows.share_from(score)) * rows.rows for score in (old, new))
-        if more < _MATERIAL_RATIO * fewer + _BEYOND_CHANCE * np.sqrt(more):
+        if more < MATERIAL_RATIO * fewer + _BEYOND_CHANCE * np.sqrt(more):
             return None
     old, new = since.model.oriented(old), since.model.oriented(new)
     return f"The threshold that the decisions show went from about {old:.4g} to about {new:.4g}."

@@ -49,14 +49,15 @@ def find_remedy(before: Stretch | None, since: Stretch) -> Remedy:
     offer = f"No threshold keeps {wanted}."
     if at_threshold is not None and threshold is not None:
         precision, recall = (format_value(float(at_threshold.value(metric))) for metric in ("precision", "recall"))
-        offer = f"A threshold of {format_exact(threshold)} would give precision {precision} and recall {recall}"
+        whose = "" if since.subject.is_whole_model else " for these rows"
+        offer = f"A threshold of {format_exact(threshold)}{whose} would give precision {precision} and recall {recall}"
         offer += f", which keeps {wanted}." if limits else "."
     f1_before = before.value("f1") if before else None
     if before is None or f1_before is None:
         return Remedy(Cause.MODEL if threshold is None else Cause.THRESHOLD, offer, threshold)
     if at_threshold is not None and at_threshold.value("f1") >= f1_before - _AS_GOOD:
         return Remedy(Cause.THRESHOLD, f"A new threshold would do. {offer}", threshold)
-    cause, finding = _why_none_will_do(before, histogram, f1_before=f1_before)
+    cause, finding = _why_none_will_do(before, since, histogram, f1_before=f1_before)
     return Remedy(cause, f"{finding} {offer}", threshold)
 
 
@@ -91,12 +92,12 @@ def _with_flagged_rows_only(
     return Remedy(Cause.UNKNOWN, f"{unknown} {offer}", threshold)
 
 
-def _why_none_will_do(before: Stretch, histogram: Histogram, *, f1_before: float) -> tuple[Cause, str]:
+def _why_none_will_do(before: Stretch, since: Stretch, histogram: Histogram, *, f1_before: float) -> tuple[Cause, str]:
     best, at_most = _best_f1(histogram)
     against = f"at its best threshold F1 is {format_value(best)}, against {format_value(f1_before)} before."
     if best >= f1_before - _AS_GOOD:
         return Cause.UNKNOWN, f"The model is about as good as it was: {against}"
-    prevalence = before.value("prevalence")
+    prevalence = before.value("prevalence") if since.is_well_under(before, "prevalence") else None
     if prevalence and prevalence < 1 and _best_f1(_at_prevalence(histogram, prevalence))[0] >= f1_before - _AS_GOOD:
         return Cause.PREVALENCE, f"The model ranks as well as it did, but positives are rarer: {against}"
     if at_most < f1_before:

@@ -15,6 +15,7 @@ from monitor.scoring.lookback import Ages, Lookback
 from monitor.scoring.window import WindowScores
 from monitor.source.predictions import Scope
 
+MATERIAL_RATIO = 1.25
 _MOST_ROWS = 500_000
 
 
@@ -50,6 +51,12 @@ class Stretch:
     def value(self, metric: str) -> float | None:
         """None unless it can be relied on."""
         return None if self.is_provisional(metric) else number(self.scores.score(metric).value[self.slice_index])
+
+    def is_well_under(self, other: "Stretch", metric: str) -> bool:
+        """Beyond chance, and by enough to matter."""
+        own, others = self.value(metric), other.value(metric)
+        are_apart = self.scores.score(metric).high[self.slice_index] < other.scores.score(metric).low[self.slice_index]
+        return own is not None and others is not None and bool(are_apart) and MATERIAL_RATIO * own < others
 
     @property
     def has_scores(self) -> bool:
