@@ -6,7 +6,6 @@ from datetime import timedelta
 
 from tests.support.project import NOW
 
-PER_CYCLE = 250
 CLASSES = ("a", "b", "c", "d", "e")
 BUSINESS = {
     # Chargebacks on 1% of the rows outrank the reviews.
@@ -32,6 +31,11 @@ class Load:
     multiclass: bool = False
     segment_values: int = 8
     only_measure: bool = False
+    collapsing: bool = False
+    """Every new label is positive, so recall falls all the time, and curves must be read again and again."""
+    uuids: bool = False
+    per_cycle: int = 250
+    """New predictions, and as many new labels."""
 
     @property
     def windows(self):
@@ -54,7 +58,17 @@ class Load:
     def id_of(self, number):
         """The id of the table's nth row, as SQL."""
         ids = {"within": f"{number} % {self.rows // 4}", "repeats": f"{number} - ({number} % 20 = 0)::int"}
-        return ids.get(self.business, str(number))
+        return f"md5({number}::text)::uuid" if self.uuids else ids.get(self.business, str(number))
+
+    def label_of(self, number):
+        """The true label of the table's nth row, as SQL."""
+        if self.multiclass:
+            return f"substr('{''.join(CLASSES)}', 1 + {number} % 5, 1)"
+        return f"CASE WHEN {_is_positive(number)} THEN 1 ELSE 0 END"
+
+
+def _is_positive(number):
+    return f"({number} % 100003) * 7919 % 100003 < 2000"
 
 
 _SPELLINGS = {
@@ -84,8 +98,7 @@ def _insert(source, load, first, last, start, seconds, labeled):
     uniform, whole, time, numbers = _SPELLINGS[load.engine]
     step, start = seconds / (last - first + 1), f"{start:%Y-%m-%d %H:%M:%S}"
     at, later = (time.format(start=start, seconds=f"(n - {first}) * {step!r}e0 + {delay}") for delay in (0, 45))
-    positive = "(n % 100003) * 7919 % 100003 < 2000"
-    label = f"CASE WHEN {positive} THEN 1 ELSE 0 END"
+    positive, label = _is_positive("n"), load.label_of("n")
     score = f"CASE WHEN {positive} THEN sqrt({uniform}) * 0.8 ELSE {' * '.join([uniform] * 4)} * 0.9 END"
     columns = {"id": load.id_of("n"), "predicted_at": at, "score": score}
     columns["shop"] = (
@@ -93,7 +106,6 @@ def _insert(source, load, first, last, start, seconds, labeled):
         f"{'char' if load.engine == 'mariadb' else 'text'})"
     )
     if load.multiclass:
-        label = f"substr('{''.join(CLASSES)}', 1 + n % 5, 1)"
         columns["guess"] = f"CASE WHEN {uniform} < 0.8 THEN {label} ELSE 'a' END"
     known = f"n % 10 > 0 AND {labeled} = 1"
     rows = numbers.format(first=first, last=last)
@@ -109,10 +121,11 @@ def _insert(source, load, first, last, start, seconds, labeled):
 
 def fill(source, load, until=NOW):
     label = {"label": "text" if load.multiclass else "int", "labeled_at": "time"}
-    columns = {"id": "int", "predicted_at": "time", "score": "double", "shop": "text"} | (
+    id_ = {"id": "uuid" if load.uuids else "int"}
+    columns = {**id_, "predicted_at": "time", "score": "double", "shop": "text"} | (
         {"guess": "text"} if load.multiclass else {}
     )
-    tables = {"p": columns, "l": {"id": "int"} | label} if load.second_table else {"p": columns | label}
+    tables = {"p": columns, "l": id_ | label} if load.second_table else {"p": columns | label}
     if load.business == "two-tables":
         tables["c"] = {"id": "int", "labeled_at": "time"}
     for table, its in tables.items():
@@ -130,15 +143,22 @@ def fill(source, load, until=NOW):
 
 
 def traffic(source, load, now):
-    """The minute before `now`: new predictions, and as many labels scattered over the whole table."""
-    _insert(source, load, source.next_id, source.next_id + PER_CYCLE - 1, now - timedelta(minutes=1), 60, labeled=0)
-    source.next_id += PER_CYCLE
-    ids = random.Random(now.timestamp()).sample(range(1, source.next_id), PER_CYCLE)
-    at, label = source.literal(now - timedelta(seconds=20), "time"), "'b'" if load.multiclass else 1
+    """The minute before `now`: new predictions, and as many labels scattered over the whole table.
+
+    The labels go to the tenth of the rows that had none, so each changes a count.
+    """
+    first, source.next_id = source.next_id, source.next_id + load.per_cycle
+    _insert(source, load, first, source.next_id - 1, now - timedelta(minutes=1), 60, labeled=0)
+    ids = random.Random(now.timestamp()).sample(range(10, source.next_id, 10), load.per_cycle)
+    at = source.literal(now - timedelta(seconds=20), "time")
+
+    def label(number):
+        return 1 if load.collapsing else load.label_of(number)
+
     if load.business == "two-tables":
-        charged, ids = ids[: PER_CYCLE // 10], ids[PER_CYCLE // 10 :]
+        charged, ids = ids[: load.per_cycle // 100], ids[load.per_cycle // 100 :]
         source.execute(f"INSERT INTO c VALUES {', '.join(f'({id_}, {at})' for id_ in charged)}")
     if load.second_table:
-        source.execute(f"INSERT INTO l VALUES {', '.join(f'({load.id_of(id_)}, {label}, {at})' for id_ in ids)}")
+        source.execute(f"INSERT INTO l VALUES {', '.join(f'({load.id_of(id_)}, {label(id_)}, {at})' for id_ in ids)}")
     else:
-        source.execute(f"UPDATE p SET label = {label}, labeled_at = {at} WHERE id IN ({', '.join(map(str, ids))})")
+        source.execute(f"UPDATE p SET label = {label('id')}, labeled_at = {at} WHERE id IN ({', '.join(map(str, ids))})")
