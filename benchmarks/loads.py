@@ -161,4 +161,6 @@ def traffic(source, load, now):
     if load.second_table:
         source.execute(f"INSERT INTO l VALUES {', '.join(f'({load.id_of(id_)}, {label(id_)}, {at})' for id_ in ids)}")
     else:
-        source.execute(f"UPDATE p SET label = {label('id')}, labeled_at = {at} WHERE id IN ({', '.join(map(str, ids))})")
+        source.execute(
+            f"UPDATE p SET label = {label('id')}, labeled_at = {at} WHERE id IN ({', '.join(map(str, ids))})"
+        )

@@ -16,11 +16,11 @@ from monitor.config.model import Model
 from monitor.config.settings import Settings
 from monitor.counting.analyses import Analyses
 from monitor.counting.model_counts import ModelCounts, OnProgress
-from monitor.counting.recording import records_missed, records_now
+from monitor.counting.recording import LONGEST_FILL, records_missed, records_now
 from monitor.counting.windows import CycleResults
 from monitor.diagnosing.diagnose import ThresholdEdit
 from monitor.errors import SourceError
-from monitor.explaining import Explainer, Judged
+from monitor.explaining import Explainer, Judged, Shadow
 from monitor.notify.routing import outgoing
 from monitor.present.present import Present
 from monitor.results.alerts import Alert
@@ -30,11 +30,11 @@ from monitor.results.status import Evaluation, ModelStatus
 from monitor.source.reader import Reader
 from monitor.state import Landmark, SavedState
 from monitor.store.database import Store
-from monitor.store.history import last_recorded_at, record_history
+from monitor.store.history import landmark_times, record_history
 from monitor.store.incidents import record_diagnoses, record_incidents
 from monitor.store.outbox import enqueue
-from monitor.store.states import Claim, read_present
-from monitor.times import format_time
+from monitor.store.states import Claim, read_present, read_state
+from monitor.times import format_time, hour_of
 from monitor.watchdog import Watchdog
 
 log = logging.getLogger(__name__)
@@ -61,10 +61,12 @@ class Cycles:
             self.analyses = Analyses(claim.analyses, state.analyses)
         else:
             self.counts, self.analyses = ModelCounts(reader), Analyses()
+            self._state = replace(state, refill_due=True)
             if state.fingerprint:
                 log.info("%s: %s", model.name, self._why_rebuilding())
         self._stored_analyses = self.analyses.by_window
         self._explainer = Explainer(self.counts, self.analyses)
+        self._filled_in_hour: int | None = None
         self._unexplained: Judged | None = None
 
     @property
@@ -95,8 +97,8 @@ class Cycles:
         evaluation = replace(self._present.added_to(evaluation), comparisons=before.comparisons if before else ())
         self.status = ModelStatus(evaluation=evaluation, alerts=alerts)
         self._state = replace(self._state, failures=0, landmark=_landmark(self._state.landmark, evaluation))
-        after_a_pause = before is None or before.is_stale_at(now)
-        missed = self._missed(settings, evaluation) if after_a_pause else []
+        missed = self._missed(settings, evaluation) if self._filled_in_hour != hour_of(now) else []
+        self._filled_in_hour, self._state = hour_of(now), replace(self._state, refill_due=False)
         self._conclude(settings, changes, now, evaluation=evaluation, missed=missed)
         self._unexplained = Judged(now, evaluation, alerts, changes, results=partial(self._results, now))
         return evaluation
@@ -106,7 +108,7 @@ class Cycles:
         cycle, self._unexplained, before = self._unexplained, None, self.status
         if cycle is None:
             return False
-        shadows = settings.shadows.get(self.model.name, [])
+        shadows = [Shadow(one, self._curves_read_at(one)) for one in settings.shadows.get(self.model.name, [])]
         self.status = self._explainer.explained(cycle, shadows=shadows, edit=self._state.threshold_edit)
         if self.status == before:
             return False
@@ -120,15 +122,21 @@ class Cycles:
         self._commit(write_findings)
         return True
 
+    def _curves_read_at(self, other: Model) -> datetime | None:
+        state = SavedState.from_json(read_state(self._claim.store, other.name) if self._claim else {})
+        return state.analyses.read_at.get(other.longest_window)
+
     def _results(self, now: datetime) -> CycleResults:
         return CycleResults(self.counts, now, self.analyses, outlook=self._present.outlook, stalls=self._present.stalls)
 
     def _missed(self, settings: Settings, evaluation: Evaluation) -> list[Record]:
         if not self._claim:
             return []
-        kept_from = evaluation.at - settings.retention
-        after = max(last_recorded_at(self._claim.store, self.model.name) or kept_from, kept_from)
-        return list(records_missed(self.counts, evaluation, after=after, stalls=self._present.stalls))
+        since = evaluation.at - min(settings.retention, LONGEST_FILL)
+        on_record = landmark_times(self._claim.store, self.model.name, since=since, restated=not self._state.refill_due)
+        return list(
+            records_missed(self.counts, evaluation, since=since, on_record=on_record, stalls=self._present.stalls)
+        )
 
     def _note_threshold_edit(self, now: datetime) -> None:
         before, after = self._state.threshold, self.model.single_threshold
@@ -209,7 +217,7 @@ class Cycles:
 
 
 def _landmark(last: Landmark | None, evaluation: Evaluation) -> Landmark:
-    hour, threshold = int(evaluation.at.timestamp() // 3600), evaluation.threshold
+    hour, threshold = hour_of(evaluation.at), evaluation.threshold
     return (
         last if last and (last.hour, last.threshold) == (hour, threshold) else Landmark(hour, threshold, evaluation.at)
     )

@@ -1,5 +1,6 @@
 """The reads that no alert should wait for: fresh curves for one that has fired, diagnoses, and comparisons."""
 
+import time
 from collections.abc import Callable, Sequence
 from datetime import datetime
 from typing import NamedTuple
@@ -15,6 +16,10 @@ from monitor.diagnosing.diagnose import ThresholdEdit, diagnose, due_for_diagnos
 from monitor.results.alerts import Alert
 from monitor.results.status import Evaluation, ModelStatus
 
+_SLOW_SECONDS = 1
+_REST_AFTER_SLOW_COMPARISONS = 20
+"""Times as long as they took, so that a shadow model's SQL can't crowd out the deployed one's cycles."""
+
 
 class Judged(NamedTuple):
     """A cycle that has been committed."""
@@ -26,20 +31,31 @@ class Judged(NamedTuple):
     results: Callable[[], CycleResults]
 
 
+class Shadow(NamedTuple):
+    model: Model
+    curves_at: datetime | None
+    """They are read again when its counts move, and then so must the comparison be."""
+
+
 class Explainer:
     def __init__(self, counts: ModelCounts, analyses: Analyses) -> None:
         self._counts, self._model, self._analyses = counts, counts.model, analyses
-        self._compared: tuple[datetime | None, Sequence[Model]] | None = None
+        self._compared: tuple[datetime | None, Sequence[Shadow]] | None = None
         """The time of the curves, and the shadow models, at the last comparisons."""
+        self._rest_until = 0.0
 
-    def explained(self, cycle: Judged, *, shadows: Sequence[Model], edit: ThresholdEdit | None) -> ModelStatus:
+    def explained(self, cycle: Judged, *, shadows: Sequence[Shadow], edit: ThresholdEdit | None) -> ModelStatus:
         evaluation = cycle.evaluation
         if self._refresh_curves(cycle):
             evaluation = replace(evaluation, windows=cycle.results().windows())
         basis = (self._analyses.times.read_at.get(self._model.longest_window), shadows)
-        if basis != self._compared:
-            found = comparisons(self._counts.reader, cycle.results().snapshot, shadows, cycle.now)
+        if basis != self._compared and (began := time.monotonic()) >= self._rest_until:
+            found = comparisons(
+                self._counts.reader, cycle.results().snapshot, [one.model for one in shadows], cycle.now
+            )
             evaluation, self._compared = replace(evaluation, comparisons=found), basis
+            seconds = time.monotonic() - began
+            self._rest_until = began + _REST_AFTER_SLOW_COMPARISONS * seconds if seconds > _SLOW_SECONDS else 0
         return ModelStatus(evaluation=evaluation, alerts=self._diagnosed(cycle, edit))
 
     def _refresh_curves(self, cycle: Judged) -> bool:

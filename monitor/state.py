@@ -38,6 +38,8 @@ class SavedState(Struct, frozen=True, kw_only=True):
     threshold: float | None = None
     """If it was one number for all rows, so that a change of it can be told from others."""
     threshold_edit: ThresholdEdit | None = None
+    refill_due: bool = False
+    """Whether history's restated hours came from counts that have been rebuilt since."""
     counts: SavedCounts | None = None
     analyses: AnalysisTimes = AnalysisTimes()
 

@@ -61,6 +61,10 @@ def minute_of(moment: datetime) -> int:
     return int(moment.timestamp() // 60)
 
 
+def hour_of(moment: datetime) -> int:
+    return minute_of(moment) // HOUR_MINUTES
+
+
 def start_of(minute: int) -> datetime:
     return datetime.fromtimestamp(minute * 60, UTC)
 

@@ -91,6 +91,8 @@ class Worker:
             if current.explain(settings) and current.status.evaluation:
                 _, fresh_until = self._results
                 self._results = (result_gauges(self.model.name, current.status.evaluation), fresh_until)
+                self._seconds = time.monotonic() - began
+                self._publish_health()
 
     @contextmanager
     def _surviving(self) -> Iterator[None]:

@@ -50,7 +50,7 @@ def status(path: Path, as_json: bool, check: bool) -> None:
     if check and any(report.breaches_a_floor for report in reports.values()):
         sys.exit(3)
     if check and (unknown := [name for name, report in reports.items() if report.is_unknown]):
-        click.echo(printable(f"Stale, or without a verdict on a floor: {', '.join(unknown)}."), err=True)
+        click.echo(printable(f"Stale, unmeasured, or without a verdict on a floor: {', '.join(unknown)}."), err=True)
         sys.exit(4)
 
 

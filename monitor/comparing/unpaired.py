@@ -17,6 +17,7 @@ from monitor.times import Span, start_of
 _PERIODS = 6
 _MOSTLY_TOGETHER = 0.7
 _OTHER_PREVALENCE = 1.25
+_BLIND_TO_PREVALENCE = ("recall", "recall_by_amount", "fpr")
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,11 @@ def compare_unpaired(a: Contender, b: Contender, *, window: str, span: Span, seg
         for one in both
         for notice in notices(one.scores, one.slice_index)
     ]
+
+    def is_provisional(metric: str) -> bool:
+        is_skewed = _prevalences_differ(a, b) and metric not in _BLIND_TO_PREVALENCE
+        return is_skewed or any(one.scores.guards.provisional(metric)[one.slice_index] for one in both)
+
     return Comparison(
         a=a.name,
         b=b.name,
@@ -61,7 +67,7 @@ def compare_unpaired(a: Contender, b: Contender, *, window: str, span: Span, seg
             samples,
             [metric for metric in comparable(a.scores.metrics) if metric in b.scores.metrics],
             is_hidden=lambda metric: any(one.scores.guards.hidden(metric)[one.slice_index] for one in both),
-            is_provisional=lambda metric: any(one.scores.guards.provisional(metric)[one.slice_index] for one in both),
+            is_provisional=is_provisional,
         ),
         notices=(*other_traffic(a, b), *own_notices),
     )
@@ -72,10 +78,15 @@ def other_traffic(a: Contender, b: Contender) -> list[Notice]:
     signs = []
     if np.minimum(a.rows_over_time(), b.rows_over_time()).sum() < _MOSTLY_TOGETHER:
         signs.append("They ran mostly at different times. Choose a window in which both ran.")
-    (of_a, low_a, high_a), (of_b, low_b, high_b) = a.prevalence(), b.prevalence()
-    if (high_a < low_b or high_b < low_a) and max(of_a, of_b) > _OTHER_PREVALENCE * min(of_a, of_b):
+    if _prevalences_differ(a, b):
+        (of_a, *_), (of_b, *_) = a.prevalence(), b.prevalence()
         signs.append(
             f"{of_a:.1%} of the rows of {a.name} are positive, and {of_b:.1%} of those of {b.name}. That alone moves "
-            "precision and F1."
+            "precision and F1, so they get no verdict."
         )
     return [Notice(NoticeKind.OTHER_TRAFFIC, f"These did not get the same traffic. {sign}") for sign in signs]
+
+
+def _prevalences_differ(a: Contender, b: Contender) -> bool:
+    (of_a, low_a, high_a), (of_b, low_b, high_b) = a.prevalence(), b.prevalence()
+    return (high_a < low_b or high_b < low_a) and max(of_a, of_b) > _OTHER_PREVALENCE * min(of_a, of_b)

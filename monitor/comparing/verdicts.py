@@ -1,6 +1,6 @@
 """From differences and guards to a verdict on each metric."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 
 from monitor.results.comparisons import Difference, Standing
 from monitor.results.windows import Interval
@@ -17,7 +17,9 @@ def judged(
     *,
     is_hidden: Callable[[str], bool],
     is_provisional: Callable[[str], bool],
+    in_doubt: Collection[Standing] = (),
 ) -> dict[str, Difference]:
+    """A verdict that is `in_doubt` could come from a bias, and is not given."""
     found, by_metric = Differences.between(samples, metrics), {}
     for place, metric in enumerate(metrics):
         a, b, low, high = (number(array[place]) for array in (found.a, found.b, found.low, found.high))
@@ -27,7 +29,9 @@ def judged(
             by_metric[metric] = Difference(a=a, b=b, difference=None, interval=None, verdict=Standing.NO_VERDICT)
         else:
             interval = Interval(low, high)
-            verdict = Standing.NO_VERDICT if is_provisional(metric) else _standing(metric, interval)
+            verdict = _standing(metric, interval)
+            if is_provisional(metric) or verdict in in_doubt:
+                verdict = Standing.NO_VERDICT
             by_metric[metric] = Difference(a=a, b=b, difference=b - a, interval=interval, verdict=verdict)
     return by_metric
 

@@ -34,8 +34,7 @@ def decide_alike(one: Model, other: Model) -> bool:
     def deciding(model: Model) -> list[Any]:
         return [model.model_dump(include=_DECIDE - {"rules"}), model.columns.model_dump(include=_COLUMNS_THAT_DECIDE)]
 
-    rules_decide = not (one.threshold or one.columns.decision or one.columns.threshold)
-    return deciding(one) == deciding(other) and (not rules_decide or one.rules == other.rules)
+    return deciding(one) == deciding(other) and (not one.decides_by_rules or one.rules == other.rules)
 
 
 def has_fingerprint(model: Model, saved: str | None) -> bool:

@@ -277,6 +277,15 @@ class Model(Relation):
         return begun[0].value if begun and not begun[0].when else None
 
     @property
+    def has_several_thresholds(self) -> bool:
+        """At one time, as far as the config shows."""
+        return bool(self.columns.threshold) or any(entry.when for entry in self.threshold)
+
+    @property
+    def decides_by_rules(self) -> bool:
+        return not (self.classes or self.threshold or self.columns.decision or self.columns.threshold)
+
+    @property
     def single_threshold(self) -> float | None:
         """The threshold, if it is one number for all rows at all times."""
         only = self.threshold[0] if len(self.threshold) == 1 else None

@@ -44,6 +44,7 @@ from monitor.redaction import remember
 from monitor.results.alerts import Severity
 from monitor.text import suggest
 
+MOST_CHALLENGERS = 5
 MAX_MODELS = 1000
 RECEIVER_KINDS = ("alertmanager", "webhook", "apprise")
 _INCIDENT_SCHEMES = ("pagerduty", "opsgenie", "jira", "splunk", "victorops")
@@ -196,7 +197,7 @@ class Settings(Section):
         for model in self.models.values():
             on_same_rows.setdefault(fingerprint_of_rows(model), []).append(model)
         return {
-            first.name: [other for other in others if not decide_alike(first, other)]
+            first.name: [other for other in others if not decide_alike(first, other)][:MOST_CHALLENGERS]
             for first, *others in on_same_rows.values()
         }
 

@@ -106,7 +106,7 @@ def analyse(reader: Reader, slices: SliceIndex, scope: Scope, *, rows: float, we
         ]
         if len(by_slice[WHOLE_MODEL]):
             curves[of_class] = _curve(reader.model, by_slice[WHOLE_MODEL])
-    rules = _rule_set(reader, scope, weights) if reader.model.rules else None
+    rules = read_rule_set(reader, scope, weights) if reader.model.rules else None
     return Analysis(areas=areas, curves=curves, rule_set=rules, lag=reader.model.lag.total_seconds(), rows=rows)
 
 
@@ -126,7 +126,7 @@ def _curve(model: Model, histogram: Histogram) -> Curve:
     return Curve(list(map(model.oriented, histogram.low[bins].tolist())), precision, recall, f1)
 
 
-def _rule_set(reader: Reader, scope: Scope, weights: Array | None) -> RuleSet:
+def read_rule_set(reader: Reader, scope: Scope, weights: Array | None) -> RuleSet:
     groups = as_sample(reader.rule_patterns(scope), weights)
     weight = groups.sums.get(Plane.WEIGHTS, groups.sums[Plane.ROWS])
     positives, negatives = (weight * (groups.truth == FIRST_CLASS + one) for one in (POSITIVE_CLASS, NEGATIVE_CLASS))

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from monitor.scoring.arrays import Array
-from monitor.scoring.counts import Confusion, Outcomes
+from monitor.scoring.counts import Confusion, Outcomes, Plane
 from monitor.scoring.delays import Delays
 from monitor.scoring.lookback import EVERYTHING, Ages, Counted, LabelFacts, Stall, stalled
 from monitor.times import Span
@@ -70,12 +70,20 @@ class CurrentLookback:
     def older_half(self) -> Confusion:
         return self.counts(Ages(newest=self.depth // 2, oldest=self.depth))
 
-    def rows_by_block(self, ages: Ages, *, minutes: int, slices: Array, of_class: int | None) -> Outcomes:
+    def rows_by_block(
+        self, ages: Ages, *, minutes: int, slices: Array, of_class: int | None, plane: Plane = Plane.ROWS
+    ) -> Outcomes:
         start, end = self.end - ages.oldest, self.end - ages.newest
         entries, layout = self._by_window_time.entries((start, end)), self.counts(EVERYTHING).layout
         block = (entries["minute"].astype(np.int64) - start) // minutes
         return layout.rows_by_block(
-            block, entries["flat"], entries["value"], blocks=(end - start) // minutes, slices=slices, of_class=of_class
+            block,
+            entries["flat"],
+            entries["value"],
+            blocks=(end - start) // minutes,
+            slices=slices,
+            of_class=of_class,
+            plane=plane,
         )
 
     def _sum(self, counts: Counted, ages: Ages) -> Confusion:

@@ -9,18 +9,20 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 import numpy as np
+from msgspec import structs
 
 from monitor.config.model import Axis, Model
 from monitor.counting.model_counts import SavedCounts
 from monitor.results.history import Record
 from monitor.scoring.arrays import Array
 from monitor.scoring.buckets import ENTRY, entries_of
+from monitor.scoring.catalog import metric_named
 from monitor.scoring.counts import NEGATIVE_CLASS, POSITIVE_CLASS, WHOLE_MODEL, rule_slices
 from monitor.scoring.lookback import LabelFacts, Stall, last
 from monitor.scoring.scorecard import slice_over_time
 from monitor.scoring.timeline import Changes, PastCycles, Timeline
 from monitor.scoring.window import WindowScores
-from monitor.times import HOUR_MINUTES, start_of
+from monitor.times import HOUR_MINUTES, hour_of, minute_of, start_of
 
 Entries = Callable[[Axis], Iterable[Array]]
 """Gives all the buckets' entries, some at a time."""
@@ -40,11 +42,10 @@ class RestatedPast:
         slice_index: int = WHOLE_MODEL,
         stalls: Sequence[Stall] = (),
     ) -> None:
-        self._model, self._source_slice = model, slice_index
+        self._model, self._saved, self._source_slice = model, saved, slice_index
         self._slice = WHOLE_MODEL if slice_index == WHOLE_MODEL else _BESIDE_THE_WHOLE_MODEL
         by_axis = {axis: self._in_blocks(entries(axis)) for axis in saved.progress}
         by_prediction_time, read = by_axis["prediction"], saved.side_reads
-        self._counted_from = max(progress.counted[0] for progress in saved.progress.values())
         self._first_row = int(by_prediction_time.minute[0]) if len(by_prediction_time.minute) else None
         repeats = {minutes: found.repeated_rows for minutes, found in read.repeats.items()}
         self._timeline = Timeline(
@@ -63,23 +64,15 @@ class RestatedPast:
 
     def records(self, window: str, *, after: datetime, before: datetime, of_class: int | None = None) -> list[Record]:
         """One for each clock hour between those of the two times, if the counts hold all of its window."""
-        if self._first_row is None:
-            return []
-        model, minutes = self._model, self._model.window_minutes[window]
-        earliest_end = max(self._counted_from + minutes, self._first_row + 1)
-        first_hour = max(_hour_of(after) + 1, math.ceil((earliest_end + model.scoring.lag_minutes) / HOUR_MINUTES))
-        times = np.arange(first_hour, _hour_of(before)) * 3600.0
-        return [
-            record
-            for cycles in self._timeline.in_pieces(times)
-            for record in records_of(
-                model,
-                window,
-                cycles,
-                WindowScores(self._timeline.options, cycles, last(minutes), of_class=of_class),
-                slice_index=self._slice,
-            )
-        ]
+        hours = hours_in_reach(self._model, self._saved, window, first_row=self._first_row, after=after, before=before)
+        return list(self.at_hours(window, hours, of_class=of_class))
+
+    def at_hours(self, window: str, hours: Sequence[int], *, of_class: int | None = None) -> Iterator[Record]:
+        model, ages = self._model, last(self._model.window_minutes[window])
+        for cycles in self._timeline.in_pieces(np.array(hours) * 3600.0):
+            scores = WindowScores(self._timeline.options, cycles, ages, of_class=of_class)
+            for record in records_of(model, window, cycles, scores, slice_index=self._slice):
+                yield _without_rates(record) if minute_of(record.start) < (self._first_row or 0) else record
 
     def _in_blocks(self, parts: Iterable[Array]) -> Changes:
         """Added up in blocks that no window cuts, as long as it ends with a cycle on the hour."""
@@ -102,6 +95,27 @@ class RestatedPast:
         return changes[np.isin(changes.flat, positives)]
 
 
+def hours_in_reach(
+    model: Model, saved: SavedCounts, window: str, *, first_row: int | None, after: datetime, before: datetime
+) -> range:
+    """Since 1970: those between the two times' own, whose window the counts hold in full."""
+    if first_row is None:
+        return range(0)
+    counted_from = max(progress.counted[0] for progress in saved.progress.values())
+    earliest_end = max(counted_from + model.window_minutes[window], first_row + 1)
+    earliest = math.ceil((earliest_end + model.scoring.lag_minutes) / HOUR_MINUTES)
+    return range(max(hour_of(after) + 1, earliest), hour_of(before))
+
+
+def _without_rates(record: Record) -> Record:
+    """A window that begins before the first row would read too low by the day."""
+    result = record.result
+    rates = {metric for metric in result.values if metric_named(metric).per_day}
+    intervals = {metric: interval for metric, interval in result.intervals.items() if metric not in rates}
+    values = result.values | dict.fromkeys(rates)
+    return structs.replace(record, result=structs.replace(result, values=values, intervals=intervals))
+
+
 def records_of(
     model: Model, window: str, cycles: PastCycles, scores: WindowScores, *, slice_index: int = WHOLE_MODEL
 ) -> Iterator[Record]:
@@ -112,7 +126,3 @@ def records_of(
         yield Record(
             evaluated_at=at, window=window, threshold=threshold, start=start, end=end, result=result, restated=True
         )
-
-
-def _hour_of(moment: datetime) -> int:
-    return int(moment.timestamp() // 3600)

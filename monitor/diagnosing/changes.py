@@ -49,8 +49,14 @@ def what_changed(before: Stretch, since: Stretch, onset: Onset, segments: Segmen
 
 def _scheduled_threshold(since: Stretch, onset: Onset) -> str | None:
     model = since.model
+    segment, value = since.subject.segment, since.subject.value
     for entry in model.schedule:
-        if entry.from_ and onset.earliest - _NEAR_THE_ONSET <= entry.from_ <= onset.latest + _NEAR_THE_ONSET:
+        is_for_others = segment in entry.when and value not in entry.when[str(segment)]
+        if (
+            not is_for_others
+            and entry.from_
+            and onset.earliest - _NEAR_THE_ONSET <= entry.from_ <= onset.latest + _NEAR_THE_ONSET
+        ):
             old = model.threshold_at(entry.from_ - timedelta(microseconds=1))
             origin = "" if old is None else f" from {format_exact(old)}"
             whose = " of some rows" if entry.when else ""

@@ -8,17 +8,19 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from monitor.alerting.snapshot import Snapshot
+from monitor.alerting.verdicts import breaches
 from monitor.alerting.watches import Watch, watches
+from monitor.config.floors import Floor
 from monitor.counting.model_counts import ModelCounts
 from monitor.diagnosing.changes import Checked, what_changed, what_changed_in_scores
 from monitor.diagnosing.onset import depth_to_search, find_fall
-from monitor.diagnosing.remedy import can_be_tuned, find_remedy
+from monitor.diagnosing.remedy import can_be_tuned, find_remedy, find_rules_to_drop
 from monitor.diagnosing.stretch import Stretch
 from monitor.errors import SourceError
 from monitor.results.alerts import Alert, AlertLabels, worst_first
 from monitor.results.diagnoses import Cause, Change, Diagnosis, Factor, Onset, Remedy
 from monitor.scoring.lookback import Ages, last
-from monitor.text import format_exact
+from monitor.text import format_exact, format_value
 from monitor.times import DAY_MINUTES, MINUTE, readable_time, start_of
 
 log = logging.getLogger(__name__)
@@ -60,23 +62,19 @@ def diagnose(
     assert alert.measurement, "only an alert on a floor is diagnosed"
     watch, index = _watch_and_slice(snapshot, alert.labels)
     floor, lookback, end = watch.floor, snapshot.lookback, counts.model.end_at(now)
-    fall = find_fall(
-        lookback,
-        floor,
-        slice_index=index,
-        of_class=watch.of_class,
-        window_minutes=watch.window_minutes,
-        value=alert.measurement.value,
-    )
-    since = Stretch(
+    window = Stretch(
         counts=counts,
         lookback=lookback,
         now=now,
         subject=alert.labels.about,
         slice_index=index,
         of_class=watch.of_class,
-        ages=last(fall.age if fall else watch.window_minutes),
+        ages=last(watch.window_minutes),
     )
+    fall = find_fall(window, floor, value=alert.measurement.value)
+    since, latest = (window.over(last(fall.age)), window.over(last(fall.steady_for))) if fall else (window, window)
+    if fall and fall.steady_for == fall.age:
+        latest = since  # So that its scores are read once.
     before, onset, checked = None, None, list(_edited_threshold(alert, edit, window=watch.window_minutes * MINUTE))
     if fall:
         # The rows whose side of the fall is in doubt are left out, unless they are most of those before it.
@@ -95,13 +93,10 @@ def diagnose(
     try:
         if since.has_scores and before:
             checked += what_changed_in_scores(before, since)
-        if since.has_scores and (can_be_tuned(floor) or floor.definition.is_area):
-            remedy = find_remedy(before, since)
+        remedy = _remedy(floor, before, latest, has_changed_again=latest is not since)
     except SourceError as error:
         log.warning("%s: the scores behind an alert could not be read: %s", alert.model, error)
         remedy = Remedy(Cause.UNKNOWN, f"The scores could not be read: {error}")
-    if remedy and floor.definition.is_area:
-        remedy = replace(remedy, text=f"No threshold moves {floor.metric}. For the other metrics: {remedy.text}")
     changes = tuple(Change(factor, text) for factor, text in checked if text)
     changed = {change.factor for change in changes}
     return Diagnosis(
@@ -112,6 +107,20 @@ def diagnose(
         unchanged=tuple(dict.fromkeys(factor for factor, _ in checked if factor not in changed)),
         remedy=remedy,
     )
+
+
+def _remedy(floor: Floor, before: Stretch | None, latest: Stretch, *, has_changed_again: bool) -> Remedy | None:
+    value = latest.value(floor.metric)
+    if has_changed_again and value is not None and not breaches(floor, value):
+        since = readable_time(start_of(latest.model.end_at(latest.now) - latest.ages.oldest))
+        text = f"It looks over: since about {since} it is {format_value(value)}. The window still holds the bad rows."
+        return Remedy(Cause.OVER, text)
+    if latest.has_scores and floor.definition.is_area:
+        remedy = find_remedy(before, latest)
+        return replace(remedy, text=f"No threshold moves {floor.metric}. For the other metrics: {remedy.text}")
+    if latest.has_scores and can_be_tuned(floor):
+        return find_remedy(before, latest)
+    return find_rules_to_drop(latest) if latest.model.decides_by_rules and latest.subject.is_whole_model else None
 
 
 def _watch_and_slice(snapshot: Snapshot, labels: AlertLabels) -> tuple[Watch, int]:

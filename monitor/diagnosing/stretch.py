@@ -5,15 +5,18 @@ from datetime import datetime
 from functools import cached_property
 
 from monitor.config.model import Model
+from monitor.counting.analyses import read_rule_set
 from monitor.counting.histograms import HistogramReader
 from monitor.counting.model_counts import ModelCounts
 from monitor.results.alerts import Subject
+from monitor.results.windows import RuleSet
 from monitor.scoring.arrays import number
 from monitor.scoring.counts import POSITIVE_CLASS, WHOLE_MODEL
 from monitor.scoring.curves import Histogram
 from monitor.scoring.lookback import Ages, Lookback
 from monitor.scoring.window import WindowScores
 from monitor.source.predictions import Scope
+from monitor.times import DAY_MINUTES
 
 MATERIAL_RATIO = 1.25
 _MOST_ROWS = 500_000
@@ -64,26 +67,37 @@ class Stretch:
         return bool(self.counts.reader.schema.scores) and not (self.model.classes or self.subject.rule)
 
     @cached_property
-    def scored_minutes(self) -> int:
-        """The newest of its minutes that hold rows enough, so that the read stays small."""
+    def _scope(self) -> Scope:
+        """The newest of its minutes that hold rows enough, so that a read stays small."""
         rows = float(self.scores.confusion.whole_model.rows)
-        return max(int(self.scores.minutes * min(_MOST_ROWS / max(rows, 1), 1)), 1)
+        minutes = max(int(self.scores.minutes * min(_MOST_ROWS / max(rows, 1), 1)), 1)
+        end = self.model.end_at(self.now) - self.ages.newest
+        return Scope([(end - minutes, end)], self.now, self.model.window_by == "label")
+
+    @property
+    def scored_days(self) -> float:
+        """That the histogram stands for. A quiet night holds less than its share of a day's traffic."""
+        ((start, end),), counts = self._scope.spans, self.counts.by_window_time
+        share_of_a_day = counts.rows((start, end)) / max(counts.rows((end - DAY_MINUTES, end)), 1)
+        days = (end - start) / DAY_MINUTES
+        return min(days, share_of_a_day) if days < 1 and share_of_a_day else days
 
     @cached_property
     def histogram(self) -> Histogram | None:
-        """Of its `scored_minutes`. This reads the source."""
-        model, slices = self.model, self.counts.slices
-        end = model.end_at(self.now) - self.ages.newest
-        span = (end - self.scored_minutes, end)
+        """This reads the source, as `rule_set` does."""
+        slices = self.counts.slices
         reader = HistogramReader(
             reader=self.counts.reader,
             slices=slices,
-            scope=Scope([span], self.now, model.window_by == "label"),
-            rows=self.counts.by_window_time.rows(span),
+            scope=self._scope,
+            rows=self.counts.by_window_time.rows(*self._scope.spans),
             of_class=POSITIVE_CLASS,
             weights=self.scores.sampling_weights,
         )
         if self.slice_index == WHOLE_MODEL:
             return reader.with_traffic(Histogram.coarse_bins) or None
-        column = model.segments.index(str(self.subject.segment))
+        column = self.model.segments.index(str(self.subject.segment))
         return reader.by_slice({column: slices.kept()[column]}, Histogram.coarse_bins).get(self.slice_index)
+
+    def rule_set(self) -> RuleSet:
+        return read_rule_set(self.counts.reader, self._scope, self.scores.sampling_weights)

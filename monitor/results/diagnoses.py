@@ -49,6 +49,10 @@ class Cause(StrEnum):
     """It tells positives from negatives less well than it did, or than its limits ask."""
     PREVALENCE = auto()
     """It tells them apart as well as ever, but positives are rarer."""
+    RULES = auto()
+    """The model would do better without some of its rules."""
+    OVER = auto()
+    """The latest rows meet the limit again."""
     UNKNOWN = auto()
 
 

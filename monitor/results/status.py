@@ -10,8 +10,14 @@ from monitor.results.comparisons import Comparison
 from monitor.results.history import Limit
 from monitor.results.outlook import Estimate, SignalStatus, WindowEstimate
 from monitor.results.windows import Notice, WindowResult
+from monitor.times import hour_of
 
 FRESH_FOR_INTERVALS = 3
+
+
+def are_neighbours(earlier: datetime, later: datetime, *, interval: timedelta) -> bool:
+    """Whether history has no gap between them. It keeps a point an hour, or a cycle if those are rarer."""
+    return hour_of(later) - hour_of(earlier) <= 1 or later - earlier <= FRESH_FOR_INTERVALS * interval
 
 
 class Verdict(IntEnum):
@@ -158,7 +164,9 @@ class ModelReport(Struct, frozen=True, kw_only=True):
     @property
     def is_unknown(self) -> bool:
         """Whether it could be under a floor without an alert to show it."""
-        return self.is_stale or self.status.evaluation is None or self.status.evaluation.lacks_a_verdict
+        evaluation = self.status.evaluation
+        is_unmeasured = any(alert.is_firing and alert.name is AlertName.UNMEASURED for alert in self.status.alerts)
+        return evaluation is None or self.is_outdated or evaluation.lacks_a_verdict or is_unmeasured
 
     @property
     def health(self) -> Health:

@@ -155,16 +155,16 @@ class Layout:
         return np.eye(len(Outcome))[self.outcome_of_cell(None)]
 
     def rows_by_block(
-        self, block: Array, flat: Array, value: Array, *, blocks: int, slices: Array, of_class: int | None
+        self, block: Array, flat: Array, value: Array, *, blocks: int, slices: Array, of_class: int | None, plane: Plane
     ) -> "Outcomes":
         """[block, slice]: adds up the rows of some sorted slices, from values at flat places in a confusion.
 
         It never makes the confusions themselves, which with many classes or slices are thousands of times larger.
         """
         slice_index, within = np.divmod(flat.astype(np.int64), self.size)
-        plane, cell = np.divmod(within, self.cells)
+        position, cell = np.divmod(within, self.cells)
         place = slices.searchsorted(slice_index).clip(max=len(slices) - 1)
-        wanted = (slices[place] == slice_index) & (plane == self.position(Plane.ROWS))
+        wanted = (slices[place] == slice_index) & (position == self.position(plane))
         shape = (blocks, len(slices), len(Outcome))
         outcome = self.outcome_of_cell(of_class)[cell[wanted]]
         target = (block[wanted] * len(slices) + place[wanted]) * len(Outcome) + outcome

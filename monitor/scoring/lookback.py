@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from monitor.scoring.arrays import Array
-from monitor.scoring.counts import Confusion, Layout, Outcomes
+from monitor.scoring.counts import Confusion, Layout, Outcomes, Plane
 from monitor.scoring.delays import Delays
 from monitor.scoring.intervals import IntervalMethod, wilson
 from monitor.times import MINUTE, Span
@@ -142,5 +142,7 @@ class Lookback(Protocol):
 
     def older_half(self) -> Confusion: ...
 
-    def rows_by_block(self, ages: Ages, *, minutes: int, slices: Array, of_class: int | None) -> Outcomes:
+    def rows_by_block(
+        self, ages: Ages, *, minutes: int, slices: Array, of_class: int | None, plane: Plane = Plane.ROWS
+    ) -> Outcomes:
         """[block, slice], oldest first, for these sorted slices. Of many cycles, at the first."""

@@ -158,12 +158,20 @@ class PastCycles:
         middles = self.ends - (self.ends - self._oldest_minutes) // 2
         return self._as_known(self._sum(self._timeline.by_window_time, starts=self._oldest_minutes, ends=middles))
 
-    def rows_by_block(self, ages: Ages, *, minutes: int, slices: Array, of_class: int | None) -> Outcomes:
+    def rows_by_block(
+        self, ages: Ages, *, minutes: int, slices: Array, of_class: int | None, plane: Plane = Plane.ROWS
+    ) -> Outcomes:
         start, end = int(self.ends[0]) - ages.oldest, int(self.ends[0]) - ages.newest
         held = self._timeline.by_window_time.during(start, end)
         block, known_values = (held.minute - start) // minutes, held.value * (held.known <= self._nows[0])
         return self._layout.rows_by_block(
-            block, held.flat, known_values, blocks=(end - start) // minutes, slices=slices, of_class=of_class
+            block,
+            held.flat,
+            known_values,
+            blocks=(end - start) // minutes,
+            slices=slices,
+            of_class=of_class,
+            plane=plane,
         )
 
     def _by_age(self, ages: Ages, *, of_other_axis: bool) -> Confusion:

@@ -17,6 +17,7 @@ THIN_AFTER = timedelta(days=7)
 _COUNT_COLUMNS = ("tp", "fp", "fn", "tn", "unlabeled", "invalid")
 _OTHER_COLUMNS = ("evaluated_at", "window", "threshold")
 _BOUND_DECIMALS = 5
+_IS_RESTATED = sa.func.coalesce(history.c.metrics["restated"].as_boolean(), sa.false())
 
 
 def record_history(
@@ -47,11 +48,15 @@ def _rounded(intervals: Mapping[str, Interval]) -> Json:
     }
 
 
-def last_recorded_at(store: Store, model: str) -> datetime | None:
-    query = sa.select(sa.func.max(history.c.evaluated_at)).where(history.c.model == model)
+def landmark_times(store: Store, model: str, *, since: datetime, restated: bool) -> dict[str, list[datetime]]:
+    """By window, oldest first. With or without those that are `restated`."""
+    query = sa.select(history.c.window_name, history.c.evaluated_at).order_by(history.c.evaluated_at)
+    query = query.where(history.c.model == model, history.c.landmark, history.c.evaluated_at >= since)
+    times: dict[str, list[datetime]] = {}
     with store.transaction(write=False) as connection:
-        newest: datetime | None = connection.scalar(query)
-    return newest
+        for window, at in connection.execute(query if restated else query.where(~_IS_RESTATED)):
+            times.setdefault(window, []).append(at)
+    return times
 
 
 def read_history(

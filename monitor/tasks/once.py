@@ -15,7 +15,7 @@ from monitor.config.settings import Settings
 from monitor.cycle import Cycles
 from monitor.errors import MonitorError, StoreError
 from monitor.notify.courier import Courier
-from monitor.results.status import ModelReport, ModelStatus
+from monitor.results.status import ModelReport
 from monitor.store.database import Store
 from monitor.store.ownership import Ownership
 from monitor.store.status import reports_on
@@ -31,7 +31,7 @@ OnProgress = Callable[[str, float], None]
 
 
 class _Outcome(NamedTuple):
-    status: ModelStatus
+    cycles: Cycles
     error: MonitorError | None
     was_stored: bool
 
@@ -57,13 +57,14 @@ def run_once(
         cycle = partial(_cycle, settings, store, now, on_progress, may_look_back=is_given)
         outcomes = dict(zip(settings.models, pool.map(cycle, settings.models.values()), strict=True))
         errors = [outcome.error for outcome in outcomes.values() if outcome.error]
-        if alerts := {name: outcome.status.alerts for name, outcome in outcomes.items() if outcome.was_stored}:
+        if alerts := {name: outcome.cycles.status.alerts for name, outcome in outcomes.items() if outcome.was_stored}:
             tidy(settings, store, settings.models, min(now, datetime.now(UTC)))
             couriers = [Courier(one, settings, store, lambda model: True, lambda: alerts) for one in settings.notify]
             for courier, worked in zip(couriers, pool.map(Courier.make_round, couriers), strict=True):
                 if not worked:
                     errors.append(MonitorError(f"{courier.receiver.name} was not reached."))
-        return reports_on(store, {name: outcome.status for name, outcome in outcomes.items()}, now), errors
+        list(pool.map(lambda outcome: outcome.cycles.explain(settings), outcomes.values()))
+        return reports_on(store, {name: outcome.cycles.status for name, outcome in outcomes.items()}, now), errors
 
 
 def _cycle(
@@ -77,7 +78,6 @@ def _cycle(
         cycles, was_stored = Cycles(model), False
     try:
         cycles.run(settings, now, partial(on_progress, model.name))
-        cycles.explain(settings)
     except MonitorError as error:
-        return _Outcome(cycles.status, error, was_stored)
-    return _Outcome(cycles.status, None, was_stored)
+        return _Outcome(cycles, error, was_stored)
+    return _Outcome(cycles, None, was_stored)

@@ -35,12 +35,16 @@ def test_status_shows_tables_and_check_exits_with_3_while_a_floor_fires(project)
         (0.9, 0, {"precision": 0.8}, 3),
         (None, 1, {"precision": 0.8}, 4),
         (0.9, 1, None, 0),
+        (None, 1, None, 4),
     ],
 )
 def test_check_gates_a_release_on_fresh_verdicts(project, score, label, floors, exit_status):
     project.source.create().add(50, score, label, datetime.now(UTC) - timedelta(hours=2))
     project.configure(floors=floors).command("run", "--once")
     assert ("without a verdict" in project.refusal("status", "--check", exit_status=exit_status)) == (exit_status == 4)
+    project.source.execute("DROP TABLE p")
+    project.refusal("run", "--once")
+    project.refusal("status", "--check", exit_status=exit_status or 4)
 
 
 def test_status_needs_neither_the_sources_secrets_nor_heavy_imports(project):

@@ -1,5 +1,8 @@
 """`monitor compare`, its Python form, and the comparisons that the daemon keeps."""
 
+from datetime import timedelta
+from unittest import mock
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,6 +11,7 @@ from sklearn import metrics
 
 from benchmarks.comparisons import CASES, measure
 from monitor import Monitor
+from monitor.cycle import Cycles
 from tests.support.project import COLUMNS, NOW, ago
 from tests.support.traffic import load, simulate
 
@@ -79,6 +83,43 @@ def test_flags_that_nobody_reviewed_give_no_verdict(project):
     project.refusal("compare", "m", "shadow", "--require", "precision", *AT_NOW, exit_status=3)
 
 
+@pytest.mark.parametrize("whose", ["all", "unflagged"])
+def test_no_verdict_goes_against_flags_that_are_only_assumed_to_be_wrong(project, whose):
+    source, at = project.source.create(columns=COLUMNS | {"shadow": "double"}), ago(hours=30)
+    source.add(100, 0.9, 1, at, shadow=0.9).add(10, 0.9, 0, at, shadow=0.9).add(5, 0.9, 0, at, shadow=0.1)
+    source.add(80, 0.1, None, at, shadow=0.9).add(8, 0.1, 1, at, shadow=0.9).add(900, 0.1, None, at, shadow=0.1)
+    found = compare(with_shadow(project, assume_negative_after="1d", assume_negative_for=whose))
+    assert [found["metrics"][name]["verdict"] for name in ("precision", "recall")] == ["no_verdict", "better"]
+    assert "shadow may be better than it reads" in found["notices"][0]
+
+
+def test_a_shadow_that_scored_few_of_the_rows_gets_no_verdict_until_the_window_fits(project):
+    rows = rivals(days=3)
+    with_shadow(load(project, rows.assign(shadow=rows.shadow.where(rows.minute > -1500))), windows=["24h", "3d"])
+    assert (
+        "too many for a verdict"
+        in project.command("compare", "m", "shadow", *AT_NOW, "--require", "f1", exit_status=3).stdout
+    )
+    assert [(one["window"], one["metrics"]["f1"]["verdict"]) for one in project.cycle()["comparisons"]] == [
+        ("24h", "better")
+    ]
+
+
+def test_the_daemons_verdict_follows_a_shadow_that_breaks(project):
+    rows = simulate(days=1, daily=40_000, until=timedelta(hours=1)).assign(delay=0)
+    rows["shadow"] = (rows.score + 0.02 * rows.label).where(rows.minute < 0, 0.99)
+    settings = with_shadow(load(project, rows), signals=False, estimates=False).settings()
+    with project.store() as store:
+        live, shadow = (Cycles(model, store) for model in settings.models.values())
+        verdicts = []
+        for now in (NOW, NOW + timedelta(minutes=30)):
+            shadow.run(settings, now)
+            with mock.patch("monitor.explaining._SLOW_SECONDS", 1000):
+                live.run(settings, now), live.explain(settings)
+            verdicts.append(live.status.evaluation.comparisons[0].metrics["precision"].verdict)
+    assert verdicts == ["better", "worse"]
+
+
 def test_an_audit_stands_for_the_rows_that_it_was_drawn_from(project):
     source = project.source.create(columns=COLUMNS | {"shadow": "double"})
     source.add(100, 0.9, 1, shadow=0.9).add(50, 0.9, 0, shadow=0.1)
@@ -119,6 +160,7 @@ def test_models_on_other_rows_are_unpaired_and_told_apart(project):
     load(load(project, rows), rows[(rows.label == 1) | (rows.shop == "a")], table="q")
     found = compare(with_shadow(project, {"table": "q"}))
     assert (found["paired"], found["notice_kinds"]) == (False, ["other_traffic"])
+    assert [found["metrics"][name]["verdict"] for name in ("precision", "recall")] == ["no_verdict", "undecided"]
 
 
 @pytest.mark.parametrize(

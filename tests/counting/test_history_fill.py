@@ -50,6 +50,19 @@ def test_downtime_is_filled_and_what_was_recorded_stays(project):
     assert (last_filled[-1], last[-1]) == ("True", "False")
 
 
+@pytest.mark.parametrize("store", ["sqlite", "postgresql"])
+def test_a_corrected_config_and_a_new_window_get_their_past(project, request, store):
+    project.top = {"store": request.getfixturevalue(store).new_database()} if store == "postgresql" else {}
+    load(project, simulate(days=3, daily=500)).configure(scores="low_is_positive", **QUIET).cycle()
+    project.configure(**QUIET).cycle(minutes=1)
+    project.configure(windows=["24h", "6h"], **QUIET).cycle(minutes=2)
+    for window in ("24h", "6h"):
+        filled = [one for one in project.history("--window", window) if one["restated"]]
+        assert len(filled) == 71 and min(one["accuracy"] for one in filled) > 0.7
+    assert (filled[0]["flagged_per_day"], filled[-1]["flagged_per_day"] > 0) == (None, True)
+    assert [one["accuracy"] < 0.3 for one in project.recorded("--window", "24h")] == [True, False, False]
+
+
 def test_cycles_on_time_add_nothing_between_them(project):
     project.source.create().add(50, 0.9, 1, ago(minutes=50))
     project.configure(interval="6h", **QUIET).cycle()

@@ -7,7 +7,7 @@ import pytest
 from sklearn import metrics
 
 from monitor.alerting.evidence import Trials
-from monitor.diagnosing.onset import split
+from monitor.diagnosing.splits import find_split
 from monitor.errors import SourceError
 from monitor.source.reader import Reader
 from monitor.times import parse_time
@@ -90,7 +90,39 @@ def test_an_edit_of_the_configs_threshold_is_named_though_the_rows_show_no_start
     load(project, rows).configure(floors=FLOORS).cycle(ago(minutes=1))
     found = diagnosis(project, rows[:0], threshold=0.85)
     assert found["onset"] is None and "from 0.5 to 0.85" in changes(found)["threshold"]
-    assert found["remedy"]["cause"] == "threshold"
+    assert 0.4 < found["remedy"]["threshold"] < 0.6
+
+
+def test_a_fault_that_was_rolled_back_gets_no_threshold(project, rows):
+    rows.loc[rows.minute.between(-22 * 60, -8 * 60), "score"] *= 0.4
+    found = diagnosis(project, rows)
+    assert_began(found, minute=-22 * 60)
+    assert (found["remedy"]["cause"], found["remedy"]["threshold"]) == ("over", None)
+    assert "since about 2026-03-01 04:" in found["remedy"]["text"].replace("03:5", "04:")
+
+
+def test_thresholds_by_segment_do_not_make_the_model_look_worse(project, rows):
+    rows.loc[rows.shop < "c", "score"] *= 0.2
+    some = {"when": {"shop": ["a", "b"]}}
+    schedule = [
+        {"value": 0.5},
+        {"value": 0.1, **some},
+        {"value": 0.17, "from": ago(minutes=-BEGAN).isoformat(), **some},
+    ]
+    found = diagnosis(project, rows, threshold=schedule)
+    assert set(changes(found)) == {"threshold", "flag_rate"} and "ranks about as well" in found["remedy"]["text"]
+
+
+def test_a_fall_among_large_amounts_alone_is_dated(project, rows):
+    rows["size"] = np.where(rows.index % 10, 10, 200)
+    rows.loc[(rows.minute > BEGAN) & (rows["size"] > 10) & (rows.label == 1), "score"] = 0.001
+    assert_began(diagnosis(project, rows, floors={"recall_by_amount": 0.7}, columns={"amount": "size"}))
+
+
+def test_a_rule_that_went_wrong_is_named(project, rows):
+    rows["odd"] = (rows.minute > BEGAN) & (rows.shop == "a")
+    found = diagnosis(project, rows, threshold=None, rules={"high": "score >= 0.5", "odd": "odd = 1"})
+    assert found["remedy"]["text"].startswith("Dropping odd would take")
 
 
 def test_an_earlier_incident_is_not_taken_for_the_start(project, rows):
@@ -115,10 +147,19 @@ def test_other_kinds_of_floor(project, rows, model):
     assert found["remedy"]["cause"] == "model"
 
 
-def test_a_rate_is_dated_by_whole_days(project, rows):
-    rows.loc[rows.minute > -2 * DAY, "score"] += 0.3
+def test_a_rate_a_day_is_dated_to_the_hour_and_its_threshold_holds(project, rows):
+    rows.loc[rows.minute > -300, "score"] **= 0.25
+    found = diagnosis(project, rows, floors=[{"metric": "false_alarms_per_day", "max": 400}])
+    assert_began(found, minute=-300)
+    negatives = rows[(rows.minute > -300) & (rows.label == 0)]
+    assert found["remedy"]["cause"] == "threshold"
+    assert (negatives.score >= found["remedy"]["threshold"]).sum() * DAY / 300 <= 400
+
+
+def test_a_rate_that_rose_with_the_traffic_is_dated_by_whole_days(project, rows):
+    load(project, simulate(days=2, daily=6000, seed=1).assign(delay=0))
     found = diagnosis(project, rows, floors=[{"metric": "false_alarms_per_day", "max": 200}])
-    assert found["onset"]["at"] == "2026-02-27T12:00:00Z"
+    assert found["onset"]["at"] == "2026-02-27T12:00:00Z" and "traffic" in changes(found)
 
 
 def test_classes_get_the_mistake_that_grew(project, rows):
@@ -161,7 +202,7 @@ def test_the_range_of_the_onset_holds_it_and_a_steady_model_has_none(trials, aft
     for _ in range(100):
         rows = random.poisson(trials, len(is_since))
         bad, steady = random.binomial(rows, np.where(is_since, after, 0.15)), random.binomial(rows, after)
-        fall = split(Trials(bad, rows - bad, 0.2), within=DAY)
+        fall = find_split(Trials(bad, rows - bad, 0.2), within=DAY)
         held += bool(fall and fall.newest <= DAY <= fall.oldest)
-        invented += split(Trials(steady, rows - steady, 0.2), within=DAY) is not None
+        invented += find_split(Trials(steady, rows - steady, 0.2), within=DAY) is not None
     assert held >= 90 and invented <= 2

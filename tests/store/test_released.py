@@ -83,7 +83,7 @@ def test_history_alerts_and_waiting_messages_carry_over(project, inbox, dump):
     (alert,) = project.json("status")["models"]["m"]["alerts"]
     assert alert["fired_at"] == "2026-03-01T12:00:00Z"
     assert [message["alerts"][0]["id"] for message in inbox.messages] == [alert["id"]]
-    assert [row["precision"] for row in project.history()] == [0.6, 0.6]
+    assert [row["precision"] for row in project.recorded()] == [0.6, 0.6]
 
 
 def test_an_incident_from_format_0001_is_resolved_under_the_key_that_opened_it(project, inbox):

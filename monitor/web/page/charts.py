@@ -13,7 +13,7 @@ from monitor.results.curves import Curve
 from monitor.results.documents import Json
 from monitor.results.history import Limit, Record
 from monitor.results.outlook import Estimate
-from monitor.results.status import FRESH_FOR_INTERVALS
+from monitor.results.status import are_neighbours
 from monitor.results.windows import SliceResult
 from monitor.scoring.arrays import numbers, ratio
 from monitor.text import format_exact
@@ -68,7 +68,7 @@ def history_chart(
         **_values([record.result if record else None for record in records], metric),
         "provisional": [bool(record and record.result.provisional) for record in records],
         "restated": list(_restated_spans(times, records)),
-        "limits": list(_limit_lines(records, metric)),
+        "limits": list(_limit_lines(records, metric, prefix="" if history.subject.is_whole_model else "today's ")),
         "estimate": _estimate_line(history, metric),
         "alerts": _alert_spans(filter(is_about_it, alerts), axis, earlier_by=lag),
         "marks": [
@@ -83,18 +83,12 @@ def _place_in_time(record: Record) -> datetime:
     return record.end + timedelta(seconds=record.evaluated_at.second)
 
 
-def _are_neighbours(earlier: datetime, later: datetime, interval: timedelta) -> bool:
-    """History keeps a point for each clock hour, so a line may cross no whole hour that has none."""
-    hours = later.timestamp() // 3600 - earlier.timestamp() // 3600
-    return hours <= 1 or later - earlier <= FRESH_FOR_INTERVALS * interval
-
-
 def _with_gaps(records: Sequence[Record], interval: timedelta) -> list[Record | None]:
     """In the order of their windows, with None where the line must break."""
     in_order = sorted(records, key=lambda record: (record.end, record.evaluated_at))
     points: list[Record | None] = list(in_order[:1])
     for earlier, later in pairwise(in_order):
-        points += [later] if _are_neighbours(earlier.end, later.end, interval) else [None, later]
+        points += [later] if are_neighbours(earlier.end, later.end, interval=interval) else [None, later]
     return points
 
 
@@ -128,8 +122,7 @@ def _restated_spans(times: list[float], records: Sequence[Record | None]) -> Ite
             yield times[places[0]], times[min(places[-1] + 1, len(times) - 1)]
 
 
-def _limit_lines(records: Sequence[Record | None], metric: str) -> Iterator[Json]:
-    """Each as it was at the time."""
+def _limit_lines(records: Sequence[Record | None], metric: str, *, prefix: str) -> Iterator[Json]:
     in_force: list[Sequence[Limit]] = [record.limits if record else () for record in records]
     for name, is_ceiling in (("floor", False), ("ceiling", True)):
         levels = [
@@ -137,21 +130,22 @@ def _limit_lines(records: Sequence[Record | None], metric: str) -> Iterator[Json
             for limits in in_force
         ]
         for rank in range(max(map(len, levels))):
-            yield {"name": name, "value": [own[rank] if rank < len(own) else None for own in levels]}
+            yield {"name": prefix + name, "value": [own[rank] if rank < len(own) else None for own in levels]}
 
 
 def _estimate_line(history: History, metric: str) -> Json | None:
     points: list[Estimated | None] = list(history.estimates[:1])
     for earlier, later in pairwise(history.estimates):
-        points += [later] if _are_neighbours(earlier.at, later.at, history.interval) else [None, later]
+        points += [later] if are_neighbours(earlier.at, later.at, interval=history.interval) else [None, later]
     line = _values([point and point.estimate for point in points], metric)
     has_values = any(value is not None for value in line["value"])
     return {"times": _times([point and point.at for point in points]), **line} if has_values else None
 
 
 def _threshold_marks(records: Sequence[Record]) -> Iterator[tuple[float, str]]:
+    """A restated value has the threshold of a later config, which shows no change beside a recorded one."""
     for before, after in pairwise(records):
-        if before.threshold != after.threshold:
+        if before.threshold != after.threshold and before.restated == after.restated:
             threshold = "varies" if after.threshold is None else format_exact(after.threshold)
             yield after.evaluated_at.timestamp(), f"threshold {threshold}"
 

@@ -47,6 +47,9 @@ class Compared(NamedTuple):
     comparison: Comparison
     is_outdated: bool
 
+    def involves(self, model: str) -> bool:
+        return self.model == model or (self.comparison.paired and self.comparison.b == model)
+
 
 class Page:
     """For one config."""
@@ -75,8 +78,7 @@ class Page:
             asked=address,
             slice_histories=self._slice_histories,
         )
-        compared = [one for one in _compared(reports) if one.model == name or one.comparison.paired]
-        compared = [one for one in compared if name in (one.model, one.comparison.b)]
+        compared = [one for one in _compared(reports) if one.involves(name)]
         return render("model.html", **shared, model=view, compared=compared)
 
 

@@ -34,7 +34,7 @@ def render(template: str, **context: object) -> str:
 
 def _prose(text: str) -> Markup:
     """With what stands between backticks set as code."""
-    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(text))))
+    return Markup(re.sub(r"(?<!\w)`([^`]+)`(?!\w)", r"<code>\1</code>", str(escape(text))))
 
 
 def _metric_name(metric: str) -> str:

@@ -22,7 +22,7 @@ function show(served) {
   const [anchorTop, wasAtTop, focused] = [anchor?.getBoundingClientRect().top, scrollY === 0, document.activeElement?.id];
   const sideways = (part) => [...part.querySelectorAll(".scroll")];
   const old = new Map([...main.children].map((part) => [part.id, part]));
-  const added = [];
+  const [added, replaced] = [[], []];
   let previous = null;
   for (let part of [...served.querySelector("main").children]) {
     const before = old.get(part.id);
@@ -33,11 +33,11 @@ function show(served) {
       asServed.set(part, part.outerHTML);
       added.push([part, before ? sideways(before).map((box) => box.scrollLeft) : []]);
       previous ? previous.after(part) : main.prepend(part);
-      if (before) old.set(before, before);
+      if (before) replaced.push(before);
     }
     previous = part;
   }
-  for (const part of old.values()) {
+  for (const part of [...replaced, ...old.values()]) {
     removeCharts(part);
     part.remove();
   }
