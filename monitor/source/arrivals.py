@@ -97,12 +97,16 @@ class Stream:
         """The labels that are dated in the span and apply to a prediction, by blocks of so many minutes."""
         touched, dialect = self._touched([span]).c, self._schema.dialect
         block = Template(dialect.floor, Template("{0} / {1}", touched.m_labeled, minutes * 60))
-        waited = Template("{0} / 60 - {1}", touched.m_labeled, touched.m_minute)
-        applies = Template("{0} > {1} AND {2} <> {3}", touched.m_minute, _NO_MINUTE, touched.m_truth, BLANK)
-        columns = block.label("m_block"), touched.m_decision, waited.label("m_waited")
-        *keys, summed = sa.select(*columns).where(applies).subquery("m_keyed").c
-        found, _ = self._database.arrays(sa.select(*keys, sa.func.count(), sa.func.sum(summed)).group_by(*keys))
-        return Flow(*found)
+        applies = [Template("{0} <> {1}", touched.m_truth, BLANK)]
+        if self._source.within:
+            applies.append(Template("{0} > {1}", touched.m_minute, _NO_MINUTE))
+        keyed = sa.select(block.label("m_block"), touched.m_decision, touched.m_minute).where(*applies)
+        *keys, predicted = keyed.subquery("m_keyed").c
+        statement = sa.select(*keys, sa.func.count(), sa.func.avg(predicted)).group_by(*keys)
+        (blocks, decisions, labels, mean_minute), _ = self._database.arrays(statement)
+        # Each label is taken to lie in the middle of its block, which saves reading its time a second time.
+        waited = np.nan_to_num((blocks + 0.5) * minutes - (mean_minute + 0.5))
+        return Flow(blocks, decisions, labels, minutes_waited=labels * waited)
 
     def _touched(self, spans: list[Span]) -> sa.CTE:
         """Each row of the spans, with each minute that it bears on."""

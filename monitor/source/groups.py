@@ -109,7 +109,7 @@ def group(
         keys = {**keys, "until": sa.func.coalesce(until, constant(0))}
     grouping = [*segments, outcome, *rules, *(key.label(f"m_key_{name}") for name, key in keys.items())]
     carried = [column for column in rows.c if column.name in ("m_weight", "m_amount", "m_score")]
-    keyed = sa.select(*grouping, *carried).select_from(rows).cte("m_keyed")
+    keyed = database.dialect.for_grouping(sa.select(*grouping, *carried).select_from(rows)).cte("m_keyed")
     by = list(keyed.c)[: len(grouping)]
     aggregates: list[Any] = [sa.func.count(), *(extremes or {}).values()]
     for summed in (keyed.c[name] for name in ("m_amount", "m_weight") if name in keyed.c):
@@ -117,7 +117,8 @@ def group(
         aggregates += [sa.func.count(summed), *sums]
     finishers = {f"m_key_{name}": finisher for name, finisher in (finish or {}).items()}
     shown = [finishers[column.name](column) if column.name in finishers else column for column in by]
-    statement = sa.select(*shown, *aggregates).group_by(*by).prefix_with(*database.dialect.many_groups)
+    # An engine that groups by sorting does best with the time first and the texts last.
+    statement = sa.select(*shown, *aggregates).group_by(*reversed(by)).prefix_with(*database.dialect.many_groups)
     columns, texts = database.arrays(statement, texts=len(segments), edges=edges)
 
     values = iter(columns)

@@ -19,6 +19,7 @@ from monitor.times import Span, coarsen_spans
 _PROBED_MINUTE = 15_300_000  # In 1999.
 _NANOSECONDS = EPOCH_UNITS[-1]
 _MAY_BE_WHOLE = {Kind.ANY, *NUMERIC} - {*FLOATING}
+_RANGES_IN_A_LEAF = 4
 _ORS_IN_A_ROW = 100  # SQLite takes an expression 1,000 levels deep, and each OR adds one.
 # PostgreSQL takes a joined range to hold a ninth of the table, and may then compare every row with every range instead
 # of using the index. Each time that the range is said again, it expects a ninth as many rows.
@@ -152,7 +153,7 @@ class TimeColumn:
         most = self._dialect.most_ranges // (1 if self.column.kind in TEMPORAL else 3) if seeks else 1
         fine = coarsen_spans(spans, most)
         ranges = self._ranges(fine)
-        conditions = [] if self._ranges_are_exact(spans) and fine == spans else [minute_among(self.minute, spans)]
+        conditions = [] if self._ranges_are_exact(spans) and fine == spans else [self._among(spans)]
         conditions += self.is_real_day
         table = None
         if len(fine) > 1 and ranges and (table := self._dialect.range_table(ranges, self.column.kind)) is not None:
@@ -162,7 +163,17 @@ class TimeColumn:
             conditions.append(self._any_of(ranges))
         return table, sa.and_(*reversed(conditions))
 
+    def _among(self, spans: list[Span]) -> Sql:
+        """A test that no index serves."""
+        if self._is_utc_timestamp:
+            quick = self._dialect.among_ranges(self.column.sql, self._ranges(spans), self.column.kind)
+            if quick is not None:
+                return quick
+        return minute_among(self.minute, spans)
+
     def _any_of(self, ranges: list[Range]) -> Sql:
+        if self._dialect.tests_every_range and self.column.kind in TEMPORAL:
+            return Template(_as_a_tree(ranges), self.column.sql)
         tests = [f"({{0}} >= {low} AND {{0}} < {high})" for low, high in ranges]
         runs = (" OR ".join(tests[first : first + _ORS_IN_A_ROW]) for first in range(0, len(tests), _ORS_IN_A_ROW))
         return Template(" OR ".join(f"({run})" for run in runs), self.column.sql)
@@ -180,6 +191,15 @@ class TimeColumn:
     def _ranges_are_exact(self, spans: list[Span]) -> bool:
         """Whether they hold no other rows."""
         return self._is_utc_timestamp
+
+
+def _as_a_tree(ranges: list[Range]) -> str:
+    """Sorted ranges, nested so that a row is compared with only a few."""
+    if len(ranges) <= _RANGES_IN_A_LEAF:
+        return " OR ".join(f"({{0}} >= {low} AND {{0}} < {high})" for low, high in ranges)
+    earlier, later = ranges[: len(ranges) // 2], ranges[len(ranges) // 2 :]
+    middle, _ = later[0]
+    return f"({{0}} < {middle} AND ({_as_a_tree(earlier)})) OR ({{0}} >= {middle} AND ({_as_a_tree(later)}))"
 
 
 def minute_among(minute: Sql, spans: list[Span]) -> Sql:

@@ -144,3 +144,13 @@ def test_many_ranges_of_a_filtered_table_are_found_by_the_index(project_on):
     )
     plan = "\n".join(reader.database.run(lambda connection: connection.exec_driver_sql(explain).scalars().all()))
     assert "Index Cond" in plan and "Join Filter" not in plan
+
+
+@pytest.mark.parametrize(("engine", "indexed"), [("mariadb", True), ("postgresql", False)])
+def test_hundreds_of_separate_minutes_are_each_found(project_on, engine, indexed):
+    """These two have a test of their own for many ranges, since a plain OR costs each row hundreds of comparisons."""
+    project, end = project_on(engine), int(NOW.timestamp() // 60)
+    fill(project.source, Load(engine=engine, rows=2880, days=1, indexed=indexed))
+    spans = [(minute, minute + 1 + minute % 2) for minute in range(end - 1400, end - 100, 5)]
+    groups = Reader(project.configure().model()).counts(Scope(spans, NOW), {})
+    assert set(groups.keys["minute"]) == {minute for span in spans for minute in range(*span)}

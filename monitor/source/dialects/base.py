@@ -55,6 +55,8 @@ class Dialect:
     most_ranges: ClassVar[int] = 100
     """How many separate time ranges one statement may hold."""
 
+    tests_every_range: ClassVar[bool] = False
+    """Whether a row that the index has found for one range of an OR is still compared with all the others."""
     many_groups: ClassVar[tuple[str, ...]] = ()
     """Hints that follow SELECT when a GROUP BY will have a large result."""
 
@@ -90,9 +92,9 @@ class Dialect:
     subscript = "{0}[{1}]"
     """From an array and a position that counts from 1, or from a map and a key."""
     moments: ClassVar[dict[Kind, str]] = {
-        Kind.DATE: "DATE '{:%Y-%m-%d}'",
-        Kind.LOCAL_TIME: "TIMESTAMP '{:%Y-%m-%d %H:%M:%S.%f}'",
-        Kind.INSTANT: "TIMESTAMP '{:%Y-%m-%d %H:%M:%S.%f}'",
+        Kind.DATE: "DATE '{day}'",
+        Kind.LOCAL_TIME: "TIMESTAMP '{day} {time}'",
+        Kind.INSTANT: "TIMESTAMP '{day} {time}'",
     }
     """Literals for a session whose zone is UTC."""
 
@@ -106,10 +108,15 @@ class Dialect:
         return Template(self.floor, Template("{0} / 60", seconds))
 
     def moment(self, seconds: float, kind: Kind) -> str:
-        return self.moments[kind].format(datetime.fromtimestamp(seconds, UTC))
+        day, time, _ = datetime.fromtimestamp(seconds, UTC).isoformat("+", "microseconds").split("+")
+        return self.moments[kind].format(day=day, time=time)
 
     def range_table(self, ranges: list[tuple[str, str]], kind: Kind) -> sa.FromClause | None:
         """The ranges as rows of `low` and `high`, where joining them beats a long OR."""
+        return None
+
+    def among_ranges(self, value: Sql, ranges: list[tuple[str, str]], kind: Kind) -> Sql | None:
+        """A test for sorted ranges of times that costs a row little however many they are, where there is one."""
         return None
 
     def among_results(self, value: Sql, statement: sa.Select[Any]) -> Sql:
@@ -117,6 +124,10 @@ class Dialect:
 
     def for_joining(self, statement: sa.Select[Any]) -> sa.Select[Any]:
         """As one side of a join that no index may serve."""
+        return statement
+
+    def for_grouping(self, statement: sa.Select[Any]) -> sa.Select[Any]:
+        """As the rows of a GROUP BY of its columns."""
         return statement
 
     def for_sorting(self, statement: sa.Select[Any]) -> sa.Select[Any]:

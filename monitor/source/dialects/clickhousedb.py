@@ -52,8 +52,8 @@ class ClickHouse(Dialect):
     epoch = "toUnixTimestamp64Micro(toDateTime64({0}, 6, 'UTC')) / 1e6"
     date = "YYYYMMDDToDate32(toUInt32OrNull({0}))"
     moments: ClassVar = {
-        Kind.DATE: "toDate32('{:%Y-%m-%d}')",
-        Kind.INSTANT: "toDateTime64('{:%Y-%m-%d %H:%M:%S.%f}', 6, 'UTC')",
+        Kind.DATE: "toDate32('{day}')",
+        Kind.INSTANT: "toDateTime64('{day} {time}', 6, 'UTC')",
     }
 
     def among_results(self, value: Sql, statement: sa.Select[Any]) -> Sql:

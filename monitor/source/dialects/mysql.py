@@ -61,6 +61,7 @@ class MySQL(Dialect):
     folds_text = True
     bins_by_function = True
     most_ranges = 1000
+    tests_every_range = True
     many_groups = ("SQL_BIG_RESULT",)  # Sorts, where a temporary table would spill to disk.
     text = f"{_UTF8} {_EXACT}"
     texts: ClassVar = {

@@ -1,7 +1,7 @@
 """PostgreSQL."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, ClassVar
 
 import psycopg.errors
@@ -42,9 +42,8 @@ _SETTINGS = {
     "lock_timeout": f"{LOCK_WAIT_SECONDS}s",
 }
 # For each transaction, so that nothing leaks to other clients of a connection pooler.
-_APPLY_SETTINGS = sa.text(
-    "SELECT set_config('statement_timeout', :timeout, true), "
-    + ", ".join(f"set_config('{name}', '{value}', true)" for name, value in _SETTINGS.items())
+_APPLY_SETTINGS = "SELECT set_config('statement_timeout', '{}', true), " + ", ".join(
+    f"set_config('{name}', '{value}', true)" for name, value in _SETTINGS.items()
 )
 _FAILURES = {
     psycopg.errors.LockNotAvailable: Failure.CONFLICT,
@@ -74,9 +73,9 @@ class PostgreSQL(Dialect):
     minute_start = "date_bin('1 minute', {0}, '2000-01-01')"
     date = "CAST({0} AS timestamp)"
     moments: ClassVar = {
-        Kind.DATE: "'{:%Y-%m-%d}'",
-        Kind.LOCAL_TIME: "'{:%Y-%m-%d %H:%M:%S.%f}'",
-        Kind.INSTANT: "'{:%Y-%m-%d %H:%M:%S.%f}+00'",
+        Kind.DATE: "'{day}'",
+        Kind.LOCAL_TIME: "'{day} {time}'",
+        Kind.INSTANT: "'{day} {time}+00'",
     }
 
     def for_sorting(self, statement: sa.Select[Any]) -> sa.Select[Any]:
@@ -84,10 +83,13 @@ class PostgreSQL(Dialect):
         return planned_alone(statement)
 
     def range_table(self, ranges: list[tuple[str, str]], kind: Kind) -> sa.FromClause | None:
-        lows, highs = (",".join(bounds).replace("'", '"') for bounds in zip(*ranges, strict=True))
-        array = f"{_TYPES.get(kind, 'bigint')}[]"
-        arrays: list[Sql] = [sa.literal_column(f"CAST('{{{bounds}}}' AS {array})") for bounds in (lows, highs)]
+        arrays: list[Sql] = [sa.literal_column(_array(bounds, kind)) for bounds in zip(*ranges, strict=True)]
         return sa.func.unnest(*arrays).table_valued("m_low", "m_high").render_derived("m_ranges")
+
+    def among_ranges(self, value: Sql, ranges: list[tuple[str, str]], kind: Kind) -> Sql | None:
+        """A time is in one if it has passed an odd number of their ends."""
+        ends: Sql = sa.literal_column(_array([end for one in ranges for end in one], kind))
+        return Template("mod(width_bucket({0}, {1}), 2) = 1", value, ends)
 
     def item(self, column: str, item: int | str) -> str:
         return f"to_jsonb({column}) ->> {item if isinstance(item, int) else literal(item)}"  # Arrays and JSON alike.
@@ -98,6 +100,11 @@ class PostgreSQL(Dialect):
     def bin(self, score: Sql, edges: list[float]) -> Sql:
         # Written out, because a bound array would be parsed again for every row.
         return Template(f"width_bucket({{0}}, CAST('{{{{{numbers(edges)}}}}}' AS double precision[]))", score)
+
+
+def _array(literals: Iterable[str], kind: Kind) -> str:
+    listed = ",".join(literals).replace("'", '"')
+    return f"CAST('{{{listed}}}' AS {_TYPES.get(kind, 'bigint')}[])"
 
 
 class PostgreSQLConnector(Connector):
@@ -113,7 +120,7 @@ class PostgreSQLConnector(Connector):
         )
 
     def begin(self, connection: sa.Connection, timeout: float) -> None:
-        connection.execute(_APPLY_SETTINGS, {"timeout": str(round(timeout * 1000))})
+        connection.exec_driver_sql(_APPLY_SETTINGS.format(round(timeout * 1000)))
 
     def abort(self, connection: Any) -> None:
         abort_postgresql(connection)

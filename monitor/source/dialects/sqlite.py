@@ -49,6 +49,10 @@ class SQLite(Dialect):
             .limit(-1)
         )
 
+    def for_grouping(self, statement: sa.Select[Any]) -> sa.Select[Any]:
+        """Else the sort would carry the stored columns along, and work each expression out again for each group."""
+        return statement.limit(-1)
+
     def among_texts(self, text: Sql, values: Sequence[str]) -> Sql:
         in_hex = [value[2:] for value in values if re.fullmatch("0x[0-9A-F]+", value)]  # See `_decode`.
         return sa.or_(text.in_(values), sa.func.hex(text).in_(in_hex)) if in_hex else text.in_(values)
