@@ -9,8 +9,7 @@ from msgspec.structs import asdict
 from monitor.alerting.replay import Incident
 from monitor.present.track_record import Trial
 from monitor.results.comparisons import Comparison
-from monitor.results.documents import estimate_json, flattened, record_json, scores_json
-from monitor.results.history import Record
+from monitor.results.documents import Json, estimate_json, flattened, scores_json
 from monitor.results.outlook import Estimate, WindowEstimate
 from monitor.results.status import Evaluation
 from monitor.results.windows import SliceResult, WindowResult
@@ -86,8 +85,8 @@ def of_curves(by_model: Mapping[str, Sequence[NamedCurve]]) -> pd.DataFrame:
     return _frame(rows, first=("model", "window", "class", *columns))
 
 
-def of_records(model: str, records: Iterable[Record]) -> pd.DataFrame:
-    rows = [flattened(record_json(record)) | {"model": model} for record in records]
+def of_records(model: str, records: Iterable[Json]) -> pd.DataFrame:
+    rows = [flattened(record) | {"model": model} for record in records]
     return _frame(rows, first=("model", "evaluated_at", "window", "threshold"))
 
 

@@ -3,6 +3,7 @@
 import weakref
 from collections.abc import Callable, Mapping
 from datetime import UTC, date, datetime
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self, TypeVar
@@ -16,6 +17,8 @@ from monitor.config.document import Document
 from monitor.config.load import pick_model, validate
 from monitor.config.model import Model
 from monitor.errors import ConfigError
+from monitor.results.documents import record_json
+from monitor.store.history import Selection, read_history, read_history_as_json
 from monitor.tasks import backtest, compare, evaluate, history, restate, tune
 from monitor.text import suggest
 
@@ -87,19 +90,21 @@ class Monitor:
         if self._is_in_memory:
             raise ConfigError("a frame has no recorded history. `backtest` replays its past.")
         name = model or self._model(None).name  # History outlives a model's place in the config.
-        records = history.recorded(
-            self._settings.store,
-            name,
-            configured=list(self._settings.models),
+        selection = Selection(
             window=window,
             start=_read("start", start, arguments.time),
             end=_read("end", end, arguments.time),
             limit=_read("limit", limit, arguments.count),
         )
+        ask = partial(history.recorded, self._settings.store, name, selection, configured=list(self._settings.models))
+        if restated:
+            records = list(
+                map(record_json, restate.restate(self._model(name), ask(read=read_history), datetime.now(UTC)))
+            )
+        else:
+            records = ask(read=read_history_as_json)
         if window and not records and name in self._settings.models and window not in self._model(name).windows:
             raise ConfigError(f"window: {window} is not recorded. {suggest(window, self._model(name).windows)}")
-        if restated:
-            records = restate.restate(self._model(name), records, datetime.now(UTC))
         return frames.of_records(name, records)
 
     def tune(

@@ -3,6 +3,7 @@
 import csv
 import sys
 from datetime import UTC, datetime
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -13,7 +14,7 @@ from monitor.cli import options, views
 from monitor.cli.output import print_json, say
 from monitor.config.document import Document
 from monitor.errors import ConfigError, MonitorError
-from monitor.results.documents import flattened, record_json, status_document
+from monitor.results.documents import Json, flattened, record_json, status_document
 from monitor.results.history import Record
 from monitor.text import format_exact, printable
 from monitor.times import readable_time
@@ -75,20 +76,24 @@ def history(
 ) -> None:
     """Show a model's recorded results."""
     from monitor.config.urls import locate_store
+    from monitor.store.history import Selection, read_history, read_history_as_json
     from monitor.tasks.history import recorded
 
     store, configured = locate_store(Document.from_file(path))
     limit = limit or (_TABLE_ROWS if format_ == "table" and not start else None)
-    records = recorded(store, model, configured=configured, window=window, start=start, end=end, limit=limit)
+    ask = partial(recorded, store, model, configured=configured)
+    selection = Selection(window=window, start=start, end=end, limit=limit)
+    write = _write_csv if format_ == "csv" else print_json
+    if format_ != "table" and not restated:
+        return write(ask(selection, read=partial(read_history_as_json, floats=str if format_ == "csv" else float)))
+    records = ask(selection, read=read_history)
     if restated:
         from monitor.config.load import load, pick_model
         from monitor.tasks.restate import restate
 
         records = restate(pick_model(load(path), model), records, datetime.now(UTC))
-    if format_ == "json":
-        print_json([record_json(record) for record in records])
-    elif format_ == "csv":
-        _write_csv(records)
+    if format_ != "table":
+        write([record_json(record) for record in records])
     elif records:
         views.results_table(["evaluated, UTC", "window", "threshold"], [(_names(one), one.result) for one in records])
         if any(record.restated for record in records):
@@ -96,8 +101,9 @@ def history(
         if len(records) == limit:
             say(f"The newest {limit} rows. For more, give --limit, --from or --format csv.")
     else:
-        known = sorted({record.window for record in recorded(store, model, configured=configured, limit=100)})
+        known = sorted({record.window for record in ask(Selection(limit=100), read=read_history)})
         say(f"Nothing is recorded for that window and time. The newest windows: {', '.join(known) or 'none'}.")
+    return None
 
 
 def _names(record: Record) -> list[str]:
@@ -106,14 +112,12 @@ def _names(record: Record) -> list[str]:
     return [f"{time} r" if record.restated else time, record.window, threshold]
 
 
-def _write_csv(records: list[Record]) -> None:
+def _write_csv(documents: list[Json]) -> None:
     """No cell can run as a formula: each is a number, a time, or a window's name, which starts with a digit."""
-    rows = [flattened(record_json(record)) for record in records]
-    columns = dict.fromkeys(chain(["evaluated_at", "window", "threshold"], *dict.fromkeys(map(tuple, rows))))
-    columns.pop("restated", None)
-    writer = csv.DictWriter(sys.stdout, [*columns, "restated"], lineterminator="\n", extrasaction="ignore")
-    writer.writeheader()
-    writer.writerows(rows)
+    rows = list(map(flattened, documents))
+    found = dict.fromkeys(chain(["evaluated_at", "window", "threshold"], *dict.fromkeys(map(tuple, rows))))
+    columns = [*(name for name in found if name != "restated"), "restated"]
+    csv.writer(sys.stdout, lineterminator="\n").writerows(chain([columns], (map(row.get, columns) for row in rows)))
 
 
 @click.command()

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from datetime import datetime
+from functools import cache
 from typing import Any
 
 from msgspec import to_builtins
@@ -158,8 +159,14 @@ def flattened(scores: Json) -> Json:
     """For a table: with two columns for each interval."""
     row = dict(scores)
     for metric, (low, high) in row.pop("intervals").items():
-        row[f"{metric}_lower"], row[f"{metric}_upper"] = low, high
+        lower, upper = _names_of_bounds(metric)
+        row[lower], row[upper] = low, high
     return row
+
+
+@cache
+def _names_of_bounds(metric: str) -> tuple[str, str]:
+    return f"{metric}_lower", f"{metric}_upper"
 
 
 def alert_json(alert: Alert) -> Json:

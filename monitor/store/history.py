@@ -1,10 +1,11 @@
 """Past evaluations, and the pruning of all that is past."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime, timedelta
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
-from msgspec import to_builtins
+from msgspec import json, to_builtins
 
 from monitor.results.documents import Json, estimate_json, record_json
 from monitor.results.history import Record
@@ -12,10 +13,12 @@ from monitor.results.parsing import parse_record
 from monitor.results.windows import Interval
 from monitor.store.database import Store
 from monitor.store.tables import history, incidents
+from monitor.times import format_time
 
 THIN_AFTER = timedelta(days=7)
 _COUNT_COLUMNS = ("tp", "fp", "fn", "tn", "unlabeled", "invalid")
 _OTHER_COLUMNS = ("evaluated_at", "window", "threshold")
+_ONLY_FOR_THE_PAGE = ("limits", "estimate")
 _BOUND_DECIMALS = 5
 _IS_RESTATED = sa.func.coalesce(history.c.metrics["restated"].as_boolean(), sa.false())
 
@@ -59,34 +62,52 @@ def landmark_times(store: Store, model: str, *, since: datetime, restated: bool)
     return times
 
 
-def read_history(
-    store: Store,
-    model: str,
-    *,
-    window: str | None = None,
-    start: datetime | None = None,
-    end: datetime | None = None,
-    limit: int | None = None,
-    landmarks_before: datetime | None = None,
-) -> list[Record]:
-    """The newest `limit`, oldest first."""
-    columns = history.c["evaluated_at", "window_name", "threshold", "metrics", *_COUNT_COLUMNS]
-    query = sa.select(*columns).where(history.c.model == model)
-    if window:
-        query = query.where(history.c.window_name == window)
-    if start:
-        query = query.where(history.c.evaluated_at >= start)
-    if end:
-        query = query.where(history.c.evaluated_at <= end)
-    if landmarks_before:
-        query = query.where(history.c.landmark | (history.c.evaluated_at >= landmarks_before))
+class Selection(NamedTuple):
+    """The newest `limit` of some records."""
+
+    window: str | None = None
+    start: datetime | None = None
+    end: datetime | None = None
+    limit: int | None = None
+    landmarks_before: datetime | None = None
+
+
+def read_history(store: Store, model: str, selection: Selection) -> list[Record]:
+    """Oldest first."""
+    return [
+        parse_record(json.decode(metrics) | _counts(counts), evaluated_at=at, window=window, threshold=threshold)
+        for at, window, threshold, metrics, *counts in _rows(store, model, selection)
+    ]
+
+
+def read_history_as_json(store: Store, model: str, selection: Selection, *, floats: type = float) -> list[Json]:
+    """What `record_json` would give for those records, several times sooner. `floats=str` is quicker still."""
+    decoder, documents = json.Decoder(float_hook=None if floats is float else floats), []
+    for at, window, threshold, metrics, *counts in _rows(store, model, selection):
+        document = {"evaluated_at": format_time(at), "window": window, "threshold": threshold, **_counts(counts)}
+        document |= decoder.decode(metrics)
+        for key in _ONLY_FOR_THE_PAGE:
+            document.pop(key, None)
+        document.setdefault("restated", False)
+        documents.append(document)
+    return documents
+
+
+def _rows(store: Store, model: str, selection: Selection) -> Sequence[Any]:
+    metrics = sa.cast(history.c.metrics, sa.Text)
+    query = sa.select(*history.c["evaluated_at", "window_name", "threshold"], metrics, *history.c[*_COUNT_COLUMNS])
+    query = query.where(history.c.model == model)
+    if selection.window:
+        query = query.where(history.c.window_name == selection.window)
+    if selection.start:
+        query = query.where(history.c.evaluated_at >= selection.start)
+    if selection.end:
+        query = query.where(history.c.evaluated_at <= selection.end)
+    if selection.landmarks_before:
+        query = query.where(history.c.landmark | (history.c.evaluated_at >= selection.landmarks_before))
     newest_first = query.order_by(history.c.evaluated_at.desc(), history.c.window_name.desc())
     with store.transaction(write=False) as connection:
-        rows = connection.execute(newest_first.limit(limit)).all()
-    return [
-        parse_record(metrics | _counts(counts), evaluated_at=evaluated_at, window=name, threshold=threshold)
-        for evaluated_at, name, threshold, metrics, *counts in reversed(rows)
-    ]
+        return connection.execute(newest_first.limit(selection.limit)).all()[::-1]
 
 
 def _counts(values: Iterable[float]) -> Json:

@@ -1,3 +1,4 @@
+import json
 import sqlite3
 from contextlib import closing
 from datetime import timedelta
@@ -11,8 +12,10 @@ from alembic.autogenerate import compare_metadata
 from alembic.config import Config
 from alembic.migration import MigrationContext
 
+from monitor.results.documents import record_json
 from monitor.store import tables
 from monitor.store.database import Store
+from monitor.store.history import Selection, read_history, read_history_as_json
 from monitor.store.states import Superseded
 from tests.support.project import NOW, InProcess
 
@@ -99,3 +102,10 @@ def test_a_store_on_a_network_file_system_leaves_wal_mode(project, monkeypatch, 
     with closing(sqlite3.connect(project.folder / "monitor.db")) as connection:
         assert connection.execute("PRAGMA journal_mode").fetchone() == (mode,)
     assert len(project.recorded()) == 2
+
+
+def test_history_as_json_is_what_its_records_give(stored, store):
+    stored.cycle()
+    records, documents = (read(store, "m", Selection()) for read in (read_history, read_history_as_json))
+    assert len(records) == 2 and records[-1].limits
+    assert json.dumps(documents) == json.dumps([record_json(record) for record in records])

@@ -18,7 +18,7 @@ from monitor.results.status import Evaluation, ModelReport
 from monitor.results.windows import SliceResult, WindowResult
 from monitor.scoring.counts import POSITIVE_CLASS
 from monitor.store.database import Store
-from monitor.store.history import read_history
+from monitor.store.history import Selection, read_history
 from monitor.store.incidents import read_incidents
 from monitor.store.states import read_analyses, read_present
 from monitor.text import printable
@@ -174,7 +174,7 @@ class ModelView:
     def _recorded(self, window: str) -> list[Record]:
         every_cycle_for = SPANS["24h"] if self.span == "24h" else _EVERY_CYCLE_FOR
         since = self.evaluation.at - every_cycle_for
-        records = read_history(self.store, self.name, window=window, start=self.axis.start, landmarks_before=since)
+        records = read_history(self.store, self.name, Selection(window, start=self.axis.start, landmarks_before=since))
         return [record for record in records if record.evaluated_at <= self.evaluation.at]
 
     def _restated(self, window: str, result: SliceResult | None) -> list[Record]:
