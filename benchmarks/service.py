@@ -77,13 +77,21 @@ def scrape_during_backfill(project, shrink):
 
 
 def page(project):
-    """Until its charts are drawn in Chromium. The table is out of reach, so the daemon serves what is stored."""
+    """Until the first chart is drawn: of the model, and of a segment value, whose history comes from the buckets.
+
+    The table is out of reach, so the daemon serves what is stored.
+    """
     project.source.execute("ALTER TABLE p RENAME TO hidden")
+    found = []
     with project.daemon() as daemon, sync_playwright() as playwright:
-        browser, seconds = playwright.chromium.launch(executable_path=find("chromium")), []
-        for _ in range(5):
-            tab, began = browser.new_page(), time.perf_counter()
-            tab.goto(daemon.url)
-            tab.wait_for_function("() => document.querySelectorAll('canvas').length >= 3")
-            seconds.append(time.perf_counter() - began)
-    return f"page {median(seconds):.2f} s (first load {seconds[0]:.2f} s)"
+        browser = playwright.chromium.launch(executable_path=find("chromium"))
+        for name, query in (("page", "?model=m"), ("a segment value's", "?model=m&segment=shop&value=1")):
+            seconds = []
+            for _ in range(5):
+                tab, began = browser.new_page(), time.perf_counter()
+                tab.goto(daemon.url + query)
+                tab.locator(".history canvas").wait_for()
+                seconds.append(time.perf_counter() - began)
+                tab.close()
+            found.append(f"{name} {median(seconds):.2f} s (first load {seconds[0]:.2f} s)")
+    return ", ".join(found)

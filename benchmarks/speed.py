@@ -1,6 +1,6 @@
 """The monitor beside a SQL exporter's queries and beside pandas with scikit-learn, on the same simulated data.
 
-Every comparison checks that the counts agree. It starts its own servers, and takes about half an hour.
+Every comparison checks that the counts agree. It starts its own servers, and takes about an hour.
 
     python -m benchmarks.speed [--shrink 10] [--cycles 30] [--only-measure] [PART ...]
 """
@@ -53,7 +53,7 @@ LOADS = {
     "no-index": replace(MILLION, indexed=False),
 }
 _FOUND_PROBLEMS = 3  # As `check` exits.
-_WITHOUT_PANDAS = ("updated-in-place", "10x-lookback", "10k-values", *BUSINESS)
+_WITHOUT_PANDAS = ("collapsing", "40M", "updated-in-place", "10x-lookback", "10k-values", *BUSINESS)
 
 
 def report(name, text):
@@ -112,9 +112,12 @@ def rows_read(project):
 
 
 def run_cycles(project, load, now, count, **changes):
-    """The daemon's whole job for each cycle, gauges and store included. Returns their seconds and the last status."""
+    """The daemon's whole job for each cycle, gauges and store included.
+
+    Returns their seconds, the longest that any took to judge its alerts, and the last status.
+    """
     settings = project.settings()
-    store, seconds = Store(settings.store).open(), []
+    store, seconds, until_judged = Store(settings.store).open(), [], 0
     worker = Worker(settings.models["m"].varied(**changes), store)
     worker.run(settings, now)
     for minute in range(1, count + 1):
@@ -122,14 +125,15 @@ def run_cycles(project, load, now, count, **changes):
         began = time.perf_counter()
         worker.run(settings, now + timedelta(minutes=minute))
         seconds.append(time.perf_counter() - began)
-    status = status_json(read_reports(store, ["m"], now)["m"].status)
+        status = read_reports(store, ["m"], now)["m"].status
+        until_judged = max(until_judged, status.evaluation.cycle_seconds)
     store.close()
-    return seconds, status
+    return seconds, until_judged, status_json(status)
 
 
 def cycles(name, project, load, count):
     before = rows_read(project)
-    seconds, status = run_cycles(project, load, NOW, count)
+    seconds, until_judged, status = run_cycles(project, load, NOW, count)
     now, between, theirs = NOW + timedelta(minutes=count), rows_read(project), []
     with project.source.engine.connect() as connection:
         for _ in range(3):
@@ -139,7 +143,8 @@ def cycles(name, project, load, count):
     rivals.require_agreement(status, counts)
     ours, their_rows = (between - before) / count, (rows_read(project) - between) / 3
     text = (
-        f"cycle {mean(seconds) * 1000:.0f} ms (slowest {max(seconds):.1f} s); exporter "
+        f"cycle {mean(seconds) * 1000:.0f} ms (slowest {max(seconds):.1f} s, until judged {until_judged:.2f} s); "
+        "exporter "
         f"{median(theirs) * 1000:.0f} ms: {median(theirs) / mean(seconds):.1f}x"
     )
     report(
@@ -147,7 +152,7 @@ def cycles(name, project, load, count):
         text + (f"; rows read {ours:,.0f} against {their_rows:,.0f}: {their_rows / ours:.1f}x" if ours > 0 else ""),
     )
     if name in ("1M", "10x-lookback"):
-        seconds, _ = run_cycles(project, load, now, 30, audit=timedelta(days=3650))
+        seconds, *_ = run_cycles(project, load, now, 30, audit=timedelta(days=3650))
         report(name, f"cycle without audit {mean(seconds) * 1000:.0f} ms")
         now += timedelta(minutes=30)
     return now
@@ -209,7 +214,8 @@ def commands(name, project, now):
         ["history", "m", "--restated"],
         ["report", "-o", project.folder / "r.html"],
     ]
-    listed += [["check", *at], ["tune", "m", *at], *([["backtest", "m", *at]] if name != "reference" else [])]
+    listed += [["check", *at], ["tune", "m", *at], ["compare", "0", "1", "--segment=shop", *at]]
+    listed += [*([["backtest", "m", *at]] if name != "reference" else [])]
     labels = [
         " ".join(word for word in map(str, words) if (word.isalpha() and word != "m") or word == "--restated")
         for words in listed
