@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Sequence
 from datetime import datetime
 from functools import partial
+from operator import call
 
 import sqlalchemy as sa
 from msgspec.structs import replace
@@ -16,6 +17,7 @@ from monitor.config.model import Model
 from monitor.config.settings import Settings
 from monitor.counting.analyses import Analyses
 from monitor.counting.model_counts import ModelCounts, OnProgress
+from monitor.counting.overlap import overlapped
 from monitor.counting.recording import LONGEST_FILL, records_missed, records_now
 from monitor.counting.windows import CycleResults
 from monitor.diagnosing.diagnose import ThresholdEdit
@@ -87,8 +89,7 @@ class Cycles:
         except SourceError as error:
             self._record_failure(settings, error, now)
             raise
-        self.analyses.refresh(self.counts, now)
-        self._present.update(self.counts, now)
+        self._read_beyond_the_counts(now)
         results, before = self._results(now), self.status.evaluation
         judgement = self._judge.judge(results.snapshot)
         alerts, changes = advance(self.model.name, self.status.alerts, judgement.findings, now)
@@ -121,6 +122,15 @@ class Cycles:
 
         self._commit(write_findings)
         return True
+
+    def _read_beyond_the_counts(self, now: datetime) -> None:
+        in_a_hurry = not self.model.has_a_floor_on_an_area
+        jobs: list[Callable[[], None]] = [
+            partial(self.analyses.refresh, self.counts, now, in_a_hurry=in_a_hurry),
+            partial(self._present.update, self.counts, now),
+        ]
+        # After a backfill both have the whole lookback to read, and neither keeps the source busy on its own.
+        list(map(call, jobs) if self.analyses.by_window else overlapped(call, jobs))
 
     def _curves_read_at(self, other: Model) -> datetime | None:
         state = SavedState.from_json(read_state(self._claim.store, other.name) if self._claim else {})

@@ -1,4 +1,4 @@
-"""The reads that no alert should wait for: fresh curves for one that has fired, diagnoses, and comparisons."""
+"""The reads that no alert should wait for: curves that are due or whose floor has fired, diagnoses, and comparisons."""
 
 import time
 from collections.abc import Callable, Sequence
@@ -61,11 +61,10 @@ class Explainer:
     def _refresh_curves(self, cycle: Judged) -> bool:
         fired = (alert for alert in cycle.changes if alert.is_firing and alert.name.is_breach_of_floor)
         windows = {str(alert.labels.window) for alert in fired}
-        if not (outdated := {window for window in windows if self._analyses.times.read_at.get(window) != cycle.now}):
-            return False
+        outdated = {window for window in windows if self._analyses.times.read_at.get(window) != cycle.now}
         self._analyses.expire(outdated)
-        if any(floor.definition.is_area for floor in self._model.floors):
-            return False  # The next cycle reads them, since it must judge the new areas too.
+        if not (outdated or self._analyses.postponed) or self._model.has_a_floor_on_an_area:
+            return False  # Such a floor must judge the new areas, so the next cycle reads them.
         self._analyses.refresh(self._counts, cycle.now)
         return True
 

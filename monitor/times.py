@@ -96,16 +96,14 @@ def subtract_spans(spans: list[Span], removed: list[Span]) -> list[Span]:
     """The minutes of the spans that are in none of `removed`."""
     if not removed:
         return merge_spans(spans)
-    steps = sorted(
-        [(minute, 0, step) for span in merge_spans(spans) for minute, step in zip(span, (1, -1), strict=True)]
-        + [(minute, 1, step) for span in merge_spans(removed) for minute, step in zip(span, (1, -1), strict=True)]
-    )
-    depths, left = [0, 0], []
-    for (minute, which, step), (following, _, _) in pairwise(steps):
-        depths[which] += step
-        if depths == [1, 0]:
-            left.append((minute, following))
-    return merge_spans(left)
+    left, gone, place = [], merge_spans(removed), 0
+    for start, end in merge_spans(spans):
+        while start < end and place < len(gone) and gone[place][0] < end:
+            first, last = gone[place]
+            left.append((start, first))
+            start, place = max(start, last), place + (last <= end)
+        left.append((start, end))
+    return [(start, end) for start, end in left if start < end]
 
 
 def coarsen_spans(spans: list[Span], most: int) -> list[Span]:

@@ -277,6 +277,10 @@ class Model(Relation):
         return begun[0].value if begun and not begun[0].when else None
 
     @property
+    def has_a_floor_on_an_area(self) -> bool:
+        return any(floor.definition.is_area for floor in self.floors)
+
+    @property
     def has_several_thresholds(self) -> bool:
         """At one time, as far as the config shows."""
         return bool(self.columns.threshold) or any(entry.when for entry in self.threshold)

@@ -33,6 +33,7 @@ log = logging.getLogger(__name__)
 
 _CURVE_POINTS = 160
 _RETRIES_PER_PERIOD = 6
+_LONG_READ_ROWS = 200_000
 
 
 class AnalysisTimes(Struct, frozen=True):
@@ -46,6 +47,8 @@ class Analyses:
     def __init__(self, by_window: Mapping[str, Analysis] | None = None, times: AnalysisTimes | None = None) -> None:
         self.by_window = dict(by_window or {})
         self.times = times or AnalysisTimes()
+        self.postponed = False
+        """Whether the last refresh left a read for later."""
 
     def distrust(self) -> None:
         self.times = AnalysisTimes()
@@ -54,14 +57,21 @@ class Analyses:
         read_at = {window: at for window, at in self.times.read_at.items() if window not in windows}
         self.times = replace(self.times, read_at=read_at)
 
-    def refresh(self, counts: ModelCounts, now: datetime) -> None:
-        """Those that are due. A failure is no reason to fail a cycle whose counts are good."""
-        model, by_window, read_at = counts.model, {}, {}
+    def refresh(self, counts: ModelCounts, now: datetime, *, in_a_hurry: bool = False) -> None:
+        """Those that are due. A failure is no reason to fail a cycle whose counts are good.
+
+        In a hurry, a long read that is only due by the clock is left for later.
+        """
+        model, by_window, read_at, self.postponed = counts.model, {}, {}, False
         for window in model.windows:
             span = model.window_at(window, now)
             confusion = counts.by_window_time.confusion(span)
             rows = float(confusion.whole_model.rows)
-            if self._is_current(counts, window, now, confusion):
+            still_fits = self._still_fits(counts, window, confusion)
+            is_due = not still_fits or self._is_due(model, window, now, rows=rows)
+            if in_a_hurry and still_fits and is_due and rows > _LONG_READ_ROWS:
+                is_due, self.postponed = False, True
+            if not is_due:
                 by_window[window], read_at[window] = self.by_window[window], self.times.read_at[window]
                 continue
             try:
@@ -77,15 +87,18 @@ class Analyses:
             read_at[window] = now
         self.by_window, self.times = by_window, AnalysisTimes(read_at, counts.slice_changes)
 
-    def _is_current(self, counts: ModelCounts, window: str, now: datetime, confusion: Confusion) -> bool:
-        model, known = counts.model, self.by_window.get(window)
-        if known is None or known.lag != model.lag.total_seconds() or self.times.slice_changes != counts.slice_changes:
+    def _still_fits(self, counts: ModelCounts, window: str, confusion: Confusion) -> bool:
+        known, lag = self.by_window.get(window), counts.model.lag.total_seconds()
+        if not (known and window in self.times.read_at):
             return False
-        read_at, rows = self.times.read_at.get(window), float(confusion.whole_model.rows)
-        if not known.error and (known.bearing is None or has_moved(confusion, since=known.bearing)):
+        if known.lag != lag or self.times.slice_changes != counts.slice_changes:
             return False
+        return bool(known.error or (known.bearing and not has_moved(confusion, since=known.bearing)))
+
+    def _is_due(self, model: Model, window: str, now: datetime, *, rows: float) -> bool:
+        known, read_at = self.by_window[window], self.times.read_at[window]
         period = refresh_period(model, window) / (_RETRIES_PER_PERIOD if known.error else 1)
-        return not window_read_is_due(model, read_at, now, period=period, rows=rows, rows_then=known.rows)
+        return window_read_is_due(model, read_at, now, period=period, rows=rows, rows_then=known.rows)
 
 
 def analyse(reader: Reader, slices: SliceIndex, scope: Scope, *, rows: float, weights: Array | None) -> Analysis:

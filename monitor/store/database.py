@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -68,12 +68,8 @@ class Store:
         return nullcontext() if self.is_file else self._watchdog.deadline(_TIMEOUT_SECONDS, abort)
 
     def upsert(self, connection: sa.Connection, table: sa.Table, rows: Sequence[dict[str, Any]]) -> None:
-        from sqlalchemy.dialects import postgresql, sqlite
-
         if rows:
-            insert = (sqlite.insert if self.is_file else postgresql.insert)(table)
-            others = {column.name: insert.excluded[column.name] for column in table.c if not column.primary_key}
-            connection.execute(insert.on_conflict_do_update(index_elements=list(table.primary_key), set_=others), rows)
+            connection.execute(_upsert(table, in_sqlite=self.is_file), rows)
 
     def open(self) -> "Store":
         """For writing. It migrates a store from an earlier release."""
@@ -135,6 +131,15 @@ class Store:
                 f"store {self.name} must be migrated, and a daemon of an earlier release is running on it. Stop all of "
                 "those first. One that was killed counts as running for 90s."
             )
+
+
+@cache
+def _upsert(table: sa.Table, *, in_sqlite: bool) -> sa.Executable:
+    from sqlalchemy.dialects import postgresql, sqlite
+
+    insert = (sqlite.insert if in_sqlite else postgresql.insert)(table)
+    others = {column.name: insert.excluded[column.name] for column in table.c if not column.primary_key}
+    return insert.on_conflict_do_update(index_elements=list(table.primary_key), set_=others)
 
 
 def _prepare_sqlite(journal_mode: str, connection: Any, _: object) -> None:

@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from functools import cache, lru_cache
 
 from prometheus_client import Metric, generate_latest
-from prometheus_client.utils import floatToGoString
 
 from monitor.web.gauges import Family
 
@@ -45,10 +44,14 @@ class Exposition:
         self._samples: defaultdict[Family, list[str]] = defaultdict(list)
 
     def add(self, family: Family, labels: dict[str, str], value: float | None) -> None:
+        self.add_all(labels, [(family, value)])
+
+    def add_all(self, labels: dict[str, str], values: Iterable[tuple[Family, float | None]]) -> None:
         """An undefined value is left out, since a NaN would spoil every sum over its family."""
-        if value is not None:
-            number = floatToGoString(value)  # type: ignore[no-untyped-call]
-            self._samples[family].append(f"{family.name}{_in_braces(tuple(labels.items()))} {number}\n")
+        braces = _in_braces(tuple(labels.items()))
+        for family, value in values:
+            if value is not None:
+                self._samples[family].append(f"{family.name}{braces} {float(value)!r}\n")
 
     def render(self) -> Rendered:
         return {_header(family): "".join(samples).encode() for family, samples in self._samples.items()}

@@ -9,7 +9,7 @@ from monitor.results.status import Evaluation
 from monitor.results.windows import SliceResult, WindowResult
 from monitor.web import gauges
 from monitor.web.exposition import Exposition, Rendered
-from monitor.web.gauges import Breakdown, MetricFamilies
+from monitor.web.gauges import Breakdown, Family, MetricFamilies
 
 Labels = dict[str, str]
 
@@ -82,12 +82,13 @@ def _add_slice(exposition: Exposition, breakdown: Breakdown, labels: Labels, res
 def _add_metrics(
     exposition: Exposition, families_of: Callable[[str], MetricFamilies], labels: Labels, result: SliceResult | Estimate
 ) -> None:
+    values: list[tuple[Family, float | None]] = []
     for metric, value in result.values.items():
         families = families_of(metric)
-        exposition.add(families.value, labels, value)
+        values.append((families.value, value))
         if families.bounds and metric in result.intervals:
-            for family, bound in zip(families.bounds, result.intervals[metric], strict=True):
-                exposition.add(family, labels, bound)
+            values += zip(families.bounds, result.intervals[metric], strict=True)
+    exposition.add_all(labels, values)
 
 
 def alert_gauges(model: str, alerts: Sequence[Alert]) -> Rendered:

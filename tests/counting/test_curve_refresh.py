@@ -6,6 +6,8 @@ import pandas as pd
 import pytest
 from sklearn import metrics
 
+from monitor.counting import analyses
+from tests.support.project import NOW, InProcess
 from tests.support.traffic import load, simulate
 
 QUIET = {"signals": False, "estimates": False}
@@ -48,3 +50,13 @@ def test_a_fault_in_one_small_segment_value_moves_them_too(project, rows):
     load(project, rows).configure(segments=["shop"], **QUIET).cycle()
     load(project, false_positives(14).assign(shop="small"))
     assert project.window(minutes=1)["segments"]["shop"]["small"]["average_precision"] < 0.9
+
+
+def test_a_long_read_that_is_only_due_by_the_clock_follows_the_commit(project, rows, monkeypatch):
+    monkeypatch.setattr(analyses, "_LONG_READ_ROWS", 1000)
+    daemon = InProcess(load(project, rows).configure(audit="10m", **QUIET))
+    for now in (NOW, NOW + timedelta(minutes=10)):
+        daemon.run(now)
+    assert daemon.status["windows"]["24h"]["curves_at"] == "2026-03-01T12:00:00Z"
+    assert daemon.cycles.explain(daemon.settings)
+    assert daemon.status["windows"]["24h"]["curves_at"] == "2026-03-01T12:10:00Z"
