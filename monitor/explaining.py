@@ -71,7 +71,7 @@ class Explainer:
     def _diagnosed(self, cycle: Judged, edit: ThresholdEdit | None) -> tuple[Alert, ...]:
         diagnoses = {
             alert.labels: diagnose(self._counts, cycle.results().snapshot, alert, cycle.now, edit=edit)
-            for alert in due_for_diagnosis(cycle.alerts, cycle.now, longest_use=self._model.audit)
+            for alert in due_for_diagnosis(cycle.alerts, cycle.now, curves_at=self._analyses.times.read_at)
         }
         return tuple(
             replace(alert, diagnosis=diagnoses[alert.labels])

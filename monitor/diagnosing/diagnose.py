@@ -1,7 +1,7 @@
 """Which alerts get a diagnosis, when, and how it is put together."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime, timedelta
 
 from msgspec import Struct
@@ -39,8 +39,11 @@ class ThresholdEdit(Struct, frozen=True):
     after: float
 
 
-def due_for_diagnosis(alerts: Sequence[Alert], now: datetime, *, longest_use: timedelta) -> list[Alert]:
-    """One alert for each of the worst few floors. A diagnosis lasts longer as its incident grows older."""
+def due_for_diagnosis(alerts: Sequence[Alert], now: datetime, *, curves_at: Mapping[str, datetime]) -> list[Alert]:
+    """One alert for each of the worst few floors.
+
+    A diagnosis lasts longer as its incident grows older, but not past its window's curves, which follow the counts.
+    """
     by_labels: dict[AlertLabels, list[Alert]] = {}
     for alert in worst_first(alerts):
         if alert.is_firing and alert.name.is_breach_of_floor and alert.measurement:
@@ -49,7 +52,8 @@ def due_for_diagnosis(alerts: Sequence[Alert], now: datetime, *, longest_use: ti
     def is_current(alert: Alert) -> bool:
         if not (diagnosis := alert.diagnosis):
             return False
-        use = min(max((diagnosis.at - alert.fired_at) / 2, _SHORTEST_USE), longest_use)
+        has_moved = curves_at.get(str(alert.labels.window), now).replace(microsecond=0) > diagnosis.at
+        use = _SHORTEST_USE if has_moved else max((diagnosis.at - alert.fired_at) / 2, _SHORTEST_USE)
         return diagnosis.at <= now < diagnosis.at + use
 
     due = [own[0] for own in list(by_labels.values())[:MOST_DIAGNOSED] if not all(map(is_current, own))]

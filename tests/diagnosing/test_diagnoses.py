@@ -101,6 +101,13 @@ def test_a_fault_that_was_rolled_back_gets_no_threshold(project, rows):
     assert "since about 2026-03-01 04:" in found["remedy"]["text"].replace("03:5", "04:")
 
 
+def test_a_diagnosis_follows_a_rollback(project, rows):
+    rows.loc[rows.minute.between(-20 * 60, -180), "score"] *= 0.4
+    load(project, rows).configure(floors=FLOORS, signals=False, estimates=False)
+    causes = [project.cycle(ago(hours=hours))["alerts"][0]["diagnosis"]["remedy"]["cause"] for hours in (14, 3, 0)]
+    assert causes == ["threshold", "threshold", "over"]
+
+
 def test_thresholds_by_segment_do_not_make_the_model_look_worse(project, rows):
     rows.loc[rows.shop < "c", "score"] *= 0.2
     some = {"when": {"shop": ["a", "b"]}}
