@@ -105,8 +105,9 @@ def analyse(reader: Reader, slices: SliceIndex, scope: Scope, *, rows: float, we
     """`weights` are the window's `sampling_weights`."""
     # One column at a time, since the groups of several would multiply.
     by_column: list[Kept] = [{column: values} for column, values in slices.kept().items()] or [{}]
-    areas, curves = {}, {}
-    for of_class in reader.schema.scores:
+    areas: dict[int, list[Areas]] = {of_class: [] for of_class in reader.schema.scores}
+    curves = {}
+    for of_class in reader.schema.scores if rows else ():
         histograms = HistogramReader(
             reader=reader, slices=slices, scope=scope, rows=rows, of_class=of_class, weights=weights
         )

@@ -62,6 +62,7 @@ class Stream:
     def arrivals(self, *, since: int, prompt: int) -> Arrivals:
         """The rows dated from the minute `since` until now. Those before `prompt` are only counted."""
         touched = self._touched([(since, minute_of(self._now) + 1)])
+        touched = self._schema.dialect.worked_out_once(sa.select(touched)).cte("m_once")
         came = self._schema.dialect.minute_at(touched.c.m_labeled)
         # Seconds into the minute add up exactly, in whatever order the engine takes them.
         digest = Template(

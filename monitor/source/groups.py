@@ -109,7 +109,7 @@ def group(
         keys = {**keys, "until": sa.func.coalesce(until, constant(0))}
     grouping = [*segments, outcome, *rules, *(key.label(f"m_key_{name}") for name, key in keys.items())]
     carried = [column for column in rows.c if column.name in ("m_weight", "m_amount", "m_score")]
-    keyed = database.dialect.for_grouping(sa.select(*grouping, *carried).select_from(rows)).cte("m_keyed")
+    keyed = database.dialect.worked_out_once(sa.select(*grouping, *carried).select_from(rows)).cte("m_keyed")
     by = list(keyed.c)[: len(grouping)]
     aggregates: list[Any] = [sa.func.count(), *(extremes or {}).values()]
     for summed in (keyed.c[name] for name in ("m_amount", "m_weight") if name in keyed.c):

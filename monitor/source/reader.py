@@ -134,7 +134,8 @@ class Reader:
         delay = Template("coalesce(({0} - {1}) / 60, -1e18)", source.c.m_labeled, source.c.m_predicted)
         edges = [-1e17, *(minutes + 1e-6 for minutes in DELAY_STEPS)]
         step = self.schema.dialect.bin(delay, edges)
-        stepped = sa.select(source.c.m_decision, source.c.m_truth, step.label("m_step")).cte("m_stepped")
+        each_row = sa.select(source.c.m_decision, source.c.m_truth, step.label("m_step"))
+        stepped = self.schema.dialect.worked_out_once(each_row).cte("m_stepped")
         (*keys, count), _ = self.database.arrays(sa.select(stepped, sa.func.count()).group_by(*stepped.c), edges=edges)
         codes = FIRST_CLASS + self.model.layout.classes
         histogram = np.zeros((codes, codes, len(DELAY_STEPS) + 2))

@@ -126,8 +126,8 @@ class Dialect:
         """As one side of a join that no index may serve."""
         return statement
 
-    def for_grouping(self, statement: sa.Select[Any]) -> sa.Select[Any]:
-        """As the rows of a GROUP BY of its columns."""
+    def worked_out_once(self, statement: sa.Select[Any]) -> sa.Select[Any]:
+        """As a step whose columns are grouped by, or used several times."""
         return statement
 
     def for_sorting(self, statement: sa.Select[Any]) -> sa.Select[Any]:

@@ -49,8 +49,8 @@ class SQLite(Dialect):
             .limit(-1)
         )
 
-    def for_grouping(self, statement: sa.Select[Any]) -> sa.Select[Any]:
-        """Else the sort would carry the stored columns along, and work each expression out again for each group."""
+    def worked_out_once(self, statement: sa.Select[Any]) -> sa.Select[Any]:
+        """Else each expression is compiled and run again wherever its column is named, and again for each group."""
         return statement.limit(-1)
 
     def among_texts(self, text: Sql, values: Sequence[str]) -> Sql:
