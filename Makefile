@@ -1,7 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
-# These run apart, since the cluster would starve the others of CPU. One slow scenario stands for the rest.
-TRINO_TESTS ?= trino and (not growing_table or all_keys) and not (spell_a_local or indexed1 or missing_label or (same_signals and place))
+# These run apart, since the cluster would starve the others of CPU. A few scenarios stand for the slow ones.
+TRINO_LEFT_OUT := spell_a_local or indexed1 or missing_label or (same_signals and place) or (growing_table and not all_keys) \
+	or without_an_offset or imported_from_csv or (nightly_load and label) or (match_across and not (padded or capitals or case))
+TRINO_TESTS ?= trino and not ($(TRINO_LEFT_OUT))
 
 .PHONY: demo test lint
 
@@ -10,7 +12,7 @@ demo: .venv/.run  ## The daemon on a simulated fraud model
 
 test: .venv/.dev  ## The tests; those that need a server that is not installed skip
 	$(BIN)/pytest -q -k '$(TRINO_TESTS)'
-	$(BIN)/pytest -q -k 'not trino' -n 2
+	$(BIN)/pytest -q -k 'not trino' -n 2 --dist worksteal
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

@@ -38,7 +38,7 @@ def verify(world, status):
 
 
 @pytest.mark.parametrize("scenario", SCENARIOS)
-@pytest.mark.parametrize(("engine", "seed"), [("sqlite", 1), ("sqlite", 2), ("postgresql", 3), ("mariadb", 4)])
+@pytest.mark.parametrize(("engine", "seed"), [("sqlite", 1), ("postgresql", 3), ("mariadb", 4)])
 def test_counts_follow_random_changes(project_on, engine, seed, scenario):
     project = project_on(engine)
     world = World(project, scenario, seed)

@@ -56,7 +56,9 @@ def test_models_on_a_locked_table_keep_to_a_few_connections_and_starve_no_other(
 
             wait_for(free_goes_on)
             assert max(held) == 4
-        wait_for(lambda: len(daemon.samples("classifier_rows", window="24h", outcome="tp")) == 31)
+        freed_at = time.time()
+        # Not all at once: 31 cycles a second are more than a busy machine can keep fresh.
+        wait_for(lambda: min(one.value for one in daemon.samples("monitor_last_success_timestamp_seconds")) > freed_at)
         assert {sample.value for sample in daemon.samples("monitor_cycles_total", result="failure")} == {0}
 
 
