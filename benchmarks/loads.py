@@ -63,7 +63,7 @@ class Load:
     def label_of(self, number):
         """The true label of the table's nth row, as SQL."""
         if self.multiclass:
-            return f"substr('{''.join(CLASSES)}', 1 + {number} % 5, 1)"
+            return f"substr('{''.join(CLASSES)}', CAST(1 + {number} % 5 AS int), 1)"
         return f"CASE WHEN {_is_positive(number)} THEN 1 ELSE 0 END"
 
 
