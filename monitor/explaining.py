@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Sequence
 from datetime import datetime
+from functools import cache
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -45,6 +46,7 @@ class Explainer:
         self._rest_until = 0.0
 
     def explained(self, cycle: Judged, *, shadows: Sequence[Shadow], edit: ThresholdEdit | None) -> ModelStatus:
+        cycle = cycle._replace(results=cache(cycle.results))  # Nothing asks for them before the curves are fresh.
         evaluation = cycle.evaluation
         if self._refresh_curves(cycle):
             evaluation = replace(evaluation, windows=cycle.results().windows())
@@ -59,7 +61,7 @@ class Explainer:
         return ModelStatus(evaluation=evaluation, alerts=self._diagnosed(cycle, edit))
 
     def _refresh_curves(self, cycle: Judged) -> bool:
-        fired = (alert for alert in cycle.changes if alert.is_firing and alert.name.is_breach_of_floor)
+        fired = (alert for alert in cycle.changes if alert.fires_on_a_floor)
         windows = {str(alert.labels.window) for alert in fired}
         outdated = {window for window in windows if self._analyses.times.read_at.get(window) != cycle.now}
         self._analyses.expire(outdated)
@@ -75,7 +77,7 @@ class Explainer:
         }
         return tuple(
             replace(alert, diagnosis=diagnoses[alert.labels])
-            if alert.labels in diagnoses and alert.is_firing and alert.name.is_breach_of_floor
+            if alert.labels in diagnoses and alert.fires_on_a_floor
             else alert
             for alert in cycle.alerts
         )

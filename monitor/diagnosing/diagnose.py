@@ -46,7 +46,7 @@ def due_for_diagnosis(alerts: Sequence[Alert], now: datetime, *, curves_at: Mapp
     """
     by_labels: dict[AlertLabels, list[Alert]] = {}
     for alert in worst_first(alerts):
-        if alert.is_firing and alert.name.is_breach_of_floor and alert.measurement:
+        if alert.fires_on_a_floor and alert.measurement:
             by_labels.setdefault(alert.labels, []).append(alert)
 
     def is_current(alert: Alert) -> bool:

@@ -167,6 +167,10 @@ class Alert(Struct, frozen=True, kw_only=True):
         return self.state is State.FIRING
 
     @property
+    def fires_on_a_floor(self) -> bool:
+        return self.is_firing and self.name.is_breach_of_floor
+
+    @property
     def fired_at(self) -> datetime:
         assert self.timer.fired_at, "a pending alert has not fired"
         return self.timer.fired_at

@@ -159,7 +159,7 @@ class ModelReport(Struct, frozen=True, kw_only=True):
 
     @property
     def breaches_a_floor(self) -> bool:
-        return any(alert.is_firing and alert.name.is_breach_of_floor for alert in self.status.alerts)
+        return any(alert.fires_on_a_floor for alert in self.status.alerts)
 
     @property
     def is_unknown(self) -> bool:

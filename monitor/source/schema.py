@@ -174,7 +174,7 @@ class Schema:
             return {index: self.predictions.column(name) for index, name in named.items() if name}
         model, names = self.model, self.model.columns
         # Where rules alone decide, a column that happens to be called score is some other model's.
-        ours = model.threshold or names.threshold or names.decision or "score" in names.model_fields_set
+        ours = not model.decides_by_rules or "score" in names.model_fields_set
         score = self.predictions.find(names.score)
         return {POSITIVE_CLASS: score} if score and ours else {}
 

@@ -174,7 +174,7 @@ class TimeColumn:
     def _any_of(self, ranges: list[Range]) -> Sql:
         if self._dialect.tests_every_range and self.column.kind in TEMPORAL:
             return Template(_as_a_tree(ranges), self.column.sql)
-        tests = [f"({{0}} >= {low} AND {{0}} < {high})" for low, high in ranges]
+        tests = list(map(_is_in, ranges))
         runs = (" OR ".join(tests[first : first + _ORS_IN_A_ROW]) for first in range(0, len(tests), _ORS_IN_A_ROW))
         return Template(" OR ".join(f"({run})" for run in runs), self.column.sql)
 
@@ -193,10 +193,15 @@ class TimeColumn:
         return self._is_utc_timestamp
 
 
+def _is_in(range_: Range) -> str:
+    low, high = range_
+    return f"({{0}} >= {low} AND {{0}} < {high})"
+
+
 def _as_a_tree(ranges: list[Range]) -> str:
     """Sorted ranges, nested so that a row is compared with only a few."""
     if len(ranges) <= _RANGES_IN_A_LEAF:
-        return " OR ".join(f"({{0}} >= {low} AND {{0}} < {high})" for low, high in ranges)
+        return " OR ".join(map(_is_in, ranges))
     earlier, later = ranges[: len(ranges) // 2], ranges[len(ranges) // 2 :]
     middle, _ = later[0]
     return f"({{0}} < {middle} AND ({_as_a_tree(earlier)})) OR ({{0}} >= {middle} AND ({_as_a_tree(later)}))"

@@ -8,6 +8,7 @@ from monitor.comparing.unpaired import Contender, compare_unpaired
 from monitor.config.fingerprint import fingerprint_of_rows
 from monitor.config.floors import Floor
 from monitor.config.model import Model
+from monitor.counting.model_counts import ModelCounts
 from monitor.counting.slices import NULL, OTHER
 from monitor.errors import ConfigError
 from monitor.results.comparisons import Comparison
@@ -28,11 +29,11 @@ def compare_models(a: Model, b: Model, *, window: str | None, now: datetime) -> 
     window, lag = window or a.longest_window, max(a.lag, b.lag)
     a, b = (one.for_measuring().varied(windows=(window,), floors=(), segments=(), maturity=lag) for one in (a, b))
     with reading(a) as reader:
-        of_a = snapshot_of(reader, now).window(window)
+        of_a = snapshot_of(ModelCounts(reader), now).window(window)
         if fingerprint_of_rows(a) == fingerprint_of_rows(b):
             return compare_paired(reader, of_a, b, window=window, now=now)
     with reading(b) as reader:
-        of_b = snapshot_of(reader, now).window(window)
+        of_b = snapshot_of(ModelCounts(reader), now).window(window)
     contenders = Contender(a.name, of_a, WHOLE_MODEL), Contender(b.name, of_b, WHOLE_MODEL)
     return compare_unpaired(*contenders, window=window, span=a.window_at(window, now))
 
@@ -45,7 +46,7 @@ def compare_values(model: Model, segment: str, a: str, b: str, *, window: str | 
     # A value that a floor names is never merged with others.
     pins = tuple(Floor.model_construct(metric="precision", segment=segment, value=value) for value in (a, b))
     with reading(model.for_measuring().varied(windows=(window,), segments=(segment,), floors=pins)) as reader:
-        snapshot = snapshot_of(reader, now)
+        snapshot = snapshot_of(ModelCounts(reader), now)
     slices = {name: index for index, name in snapshot.segments[segment].items()}
     for value in (a, b):
         if value not in slices:

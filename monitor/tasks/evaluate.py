@@ -14,7 +14,7 @@ from monitor.results.curves import Curve
 from monitor.results.outlook import WindowEstimate
 from monitor.results.status import Evaluation
 from monitor.scoring.counts import WHOLE_MODEL
-from monitor.source.reader import Reader, reading
+from monitor.source.reader import reading
 
 
 class NamedCurve(NamedTuple):
@@ -53,9 +53,8 @@ def curves(model: Model, now: datetime) -> list[NamedCurve]:
     return found
 
 
-def snapshot_of(reader: Reader, now: datetime) -> Snapshot:
-    """Without curve areas."""
-    counts = ModelCounts(reader)
+def snapshot_of(counts: ModelCounts, now: datetime) -> Snapshot:
+    """Brings the counts up to date. It has no curve areas."""
     counts.update(now)
     return CycleResults(counts, now, stalls=Present.at(counts, now).stalls).snapshot
 

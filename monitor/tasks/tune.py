@@ -9,9 +9,7 @@ import numpy as np
 from monitor.config.model import Model
 from monitor.counting.histograms import HistogramReader
 from monitor.counting.model_counts import ModelCounts
-from monitor.counting.windows import CycleResults
 from monitor.errors import ConfigError, MonitorError
-from monitor.present.present import Present
 from monitor.results.windows import SliceResult
 from monitor.scoring.advice import Constraint, Goal, Search, threshold_flagging
 from monitor.scoring.catalog import DECLARED, class_metrics, metric_named
@@ -23,6 +21,7 @@ from monitor.scoring.scorecard import results
 from monitor.scoring.window import WindowScores
 from monitor.source.predictions import Scope
 from monitor.source.reader import reading
+from monitor.tasks.evaluate import snapshot_of
 from monitor.text import format_count, format_estimate, suggest
 from monitor.times import readable_time, start_of
 
@@ -102,8 +101,7 @@ def tune(model: Model, goal: Goal, *, window: str | None, now: datetime) -> Advi
         if model.classes or not reader.schema.scores:
             raise ConfigError(f"{model.place()}: only a binary model with a score has a threshold to tune.")
         counts = ModelCounts(reader)
-        counts.update(now)
-        scores = CycleResults(counts, now, stalls=Present.at(counts, now).stalls).snapshot.window(window)
+        scores = snapshot_of(counts, now).window(window)
         _require_sound_labels(scores, goal)
         deployed = scores.sample[WHOLE_MODEL]
         search = Search(goal=goal, days=deployed.days, flagged_only=bool(scores.guards.hidden("recall")[WHOLE_MODEL]))

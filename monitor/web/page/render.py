@@ -22,7 +22,7 @@ from monitor.web.page.templating import render
 _QUICKEST_REFRESH, _SLOWEST_REFRESH = timedelta(seconds=2), timedelta(seconds=15)
 
 
-class Standing(NamedTuple):
+class OverviewRow(NamedTuple):
     """A row of the overview."""
 
     name: str
@@ -99,12 +99,12 @@ def _overview(reports: Mapping[str, ModelReport]) -> dict[str, object]:
     return {"standings": standings, "incidents": incidents, "compared": list(_compared(reports))}
 
 
-def _standings(reports: Mapping[str, ModelReport]) -> list[Standing]:
+def _standings(reports: Mapping[str, ModelReport]) -> list[OverviewRow]:
     """The worst first."""
     standings = []
     for name, report in reports.items():
         status = report.status
-        standings.append(Standing(name, report, focus_of(status, status.evaluation) if status.evaluation else None))
+        standings.append(OverviewRow(name, report, focus_of(status, status.evaluation) if status.evaluation else None))
     order = list(Health)
     return sorted(standings, key=lambda one: (order.index(one.report.health), one.focus.margin if one.focus else 0))
 
