@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 # These run apart, since the cluster would starve the others of CPU. A few scenarios stand for the slow ones.
 TRINO_LEFT_OUT := spell_a_local or indexed1 or missing_label or (same_signals and place) or (growing_table and not all_keys) \

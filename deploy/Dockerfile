@@ -1,5 +1,5 @@
 # From the repository's root: docker build -f deploy/Dockerfile -t classifier-monitor .
-FROM python:3.13-slim AS build
+FROM python:3.14-slim AS build
 # Such as "trino,clickhouse".
 ARG EXTRAS=""
 WORKDIR /src
@@ -9,7 +9,7 @@ COPY migrations migrations
 RUN python -m venv /opt/classifier-monitor \
     && /opt/classifier-monitor/bin/pip install --no-cache-dir ".${EXTRAS:+[$EXTRAS]}"
 
-FROM python:3.13-slim
+FROM python:3.14-slim
 RUN groupadd --gid 10001 monitor \
     && useradd --no-log-init --uid 10001 --gid 10001 --home-dir /data --shell /usr/sbin/nologin monitor \
     && install -d -o monitor -g monitor /data

@@ -44,7 +44,7 @@ class SavedState(Struct, frozen=True, kw_only=True):
     analyses: AnalysisTimes = AnalysisTimes()
 
     @classmethod
-    def from_json(cls, document: Json) -> "SavedState":
+    def from_json(cls, document: Json) -> SavedState:
         return convert(document, cls, str_keys=True)
 
     def to_json(self) -> Json:

@@ -12,7 +12,7 @@ from monitor.results.status import Verdict
 from monitor.scoring.counts import WHOLE_MODEL
 from monitor.scoring.notices import MOST_INVALID, invalid_rows, invalid_share
 
-Check = Callable[[Snapshot], Iterable[Finding]]
+type Check = Callable[[Snapshot], Iterable[Finding]]
 
 
 def many_invalid_rows(snapshot: Snapshot) -> Iterator[Finding]:

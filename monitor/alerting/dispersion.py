@@ -121,7 +121,7 @@ def _spikes(bad: Array, trials: Array) -> Array:
     usual = ratio(bad.sum(0), trials.sum(0), otherwise=0)
     strength = Trials(bad=bad, good=trials - bad, allowed=usual).evidence()
     around = sum(np.roll(strength, shift, 0) for shift in (-2, -1, 1, 2))
-    worst = (strength - around).max(0)
+    worst: Array = (strength - around).max(0)
     return np.where(worst > _CHANCE_SPIKE, (worst / _USUAL_SPIKE).clip(max=_MOST_FOR_SPIKES), 1)
 
 
@@ -131,5 +131,5 @@ def _median(values: Array, valid: Array, *, at_least: int) -> Array:
     if not len(values):
         return np.zeros(count.shape)
     ordered = np.sort(np.where(valid, values, np.inf), axis=0)
-    middle = np.take_along_axis(ordered, ((count - 1) // 2).clip(0)[None], 0)[0]
+    middle: Array = np.take_along_axis(ordered, ((count - 1) // 2).clip(0)[None], 0)[0]
     return np.where(count >= at_least, middle, 0)

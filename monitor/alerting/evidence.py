@@ -32,7 +32,7 @@ class Evidence(NamedTuple):
     minutes: Array
 
     @classmethod
-    def strongest(cls, by_span: dict[int, Array]) -> "Evidence":
+    def strongest(cls, by_span: dict[int, Array]) -> Evidence:
         strengths = np.array(list(by_span.values()))
         return cls(strengths.max(0), np.array(list(by_span))[strengths.argmax(0)])
 

@@ -34,7 +34,7 @@ class JudgedFloor:
     verdicts: Verdicts
 
     @classmethod
-    def of(cls, watch: Watch, snapshot: Snapshot, dispersions: Dispersions) -> "JudgedFloor":
+    def of(cls, watch: Watch, snapshot: Snapshot, dispersions: Dispersions) -> JudgedFloor:
         window, slices = snapshot.window(watch.window, watch.of_class), watch.slices(snapshot.segments)
         watched = np.zeros(window.counts.rows.total.shape, bool)
         watched[..., list(slices)] = True

@@ -18,7 +18,7 @@ class Risk(NamedTuple):
     label_coverage: Array
 
 
-Risks = Mapping[Floor, Risk]
+type Risks = Mapping[Floor, Risk]
 
 
 @dataclass(frozen=True, kw_only=True)

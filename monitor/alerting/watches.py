@@ -10,7 +10,7 @@ from monitor.config.model import Model
 from monitor.results.alerts import AlertLabels
 from monitor.scoring.counts import WHOLE_MODEL, rule_slices
 
-SegmentNames = Mapping[str, Mapping[int, str]]
+type SegmentNames = Mapping[str, Mapping[int, str]]
 """For each segment column, the name of the value in each slice."""
 
 

@@ -17,7 +17,7 @@ from monitor.scoring.catalog import is_metric, metric_named
 from monitor.tasks.evaluate import NamedCurve
 from monitor.tasks.tune import Advice
 
-Row = dict[str, Any]
+type Row = dict[str, Any]
 
 _SLICE_COLUMNS = ("segment", "value", "class", "rule")
 _ALERT_LABELS = ("metric", "window", *_SLICE_COLUMNS, "floor", "reason", "source")

@@ -54,7 +54,7 @@ def _readable(frame: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame({str(name): _readable_column(column) for name, column in frame.items()}).copy()
 
 
-def _readable_column(column: "pd.Series[Any]") -> "pd.Series[Any]":
+def _readable_column(column: pd.Series[Any]) -> pd.Series[Any]:
     column = column.reset_index(drop=True)
     if isinstance(column.dtype, pd.SparseDtype):
         column = pd.Series(column.to_numpy())

@@ -6,7 +6,7 @@ from datetime import UTC, date, datetime
 from functools import partial
 from os import PathLike
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import pandas as pd
 
@@ -21,8 +21,6 @@ from monitor.results.documents import record_json
 from monitor.store.history import Selection, read_history, read_history_as_json
 from monitor.tasks import backtest, compare, evaluate, history, restate, tune
 from monitor.text import suggest
-
-T = TypeVar("T")
 
 Time = datetime | date | str
 """Without a zone it is in UTC."""
@@ -202,7 +200,7 @@ def _backtest(model: Model, start: Time | None, end: Time | None, *, with_trials
     return backtest.backtest(model, start=first, end=last, with_trials=with_trials)
 
 
-def _read(name: str, value: object, parse: Callable[[str], T]) -> T | None:
+def _read[T](name: str, value: object, parse: Callable[[str], T]) -> T | None:
     try:
         return None if value is None else parse(str(value))
     except ValueError as error:

@@ -64,8 +64,8 @@ def tune(
         _show_advice(advice)
 
 
-def _advice_json(advice: "Advice") -> Json:
-    def point_json(point: "Point") -> Json:
+def _advice_json(advice: Advice) -> Json:
+    def point_json(point: Point) -> Json:
         cost = {} if point.cost is None else {"cost": point.cost}
         return {"threshold": point.threshold, **scores_json(point.result), **cost}
 
@@ -81,12 +81,12 @@ def _advice_json(advice: "Advice") -> Json:
     }
 
 
-def _show_advice(advice: "Advice") -> None:
+def _show_advice(advice: Advice) -> None:
     goal, pair = advice.goal, (advice.advised, advice.deployed)
     constrained = (constraint.metric for constraint in goal.constraints)
     columns = list(dict.fromkeys(["precision", "recall", "f1", goal.metric or "cost", *constrained, "flagged_per_day"]))
 
-    def value(point: "Point", column: str) -> float | None:
+    def value(point: Point, column: str) -> float | None:
         return point.cost if column == "cost" else point.result.values[column]
 
     heading(f"Thresholds over the {advice.window} to {readable_time(advice.end)}")
@@ -151,7 +151,7 @@ def backtest(
     _show_suggestions(found)
 
 
-def _incident_json(incident: "Incident") -> Json:
+def _incident_json(incident: Incident) -> Json:
     return {
         "name": incident.name,
         "severity": incident.severity,
@@ -164,14 +164,14 @@ def _incident_json(incident: "Incident") -> Json:
     }
 
 
-def _incident_cells(incident: "Incident") -> list[str]:
+def _incident_cells(incident: Incident) -> list[str]:
     lasted = "still firing"
     if incident.resolved_at:
         lasted = f"{format_age(incident.resolved_at - incident.fired_at)}, {incident.state}"
     return [incident.name, incident.labels.subject, readable_time(incident.fired_at), lasted]
 
 
-def _show_track_record(found: "Backtest") -> None:
+def _show_track_record(found: Backtest) -> None:
     record = found.track_record
     heading(
         "Estimates against what the labels said later" if record else "No estimate has been settled by its labels yet"
@@ -193,7 +193,7 @@ def _show_track_record(found: "Backtest") -> None:
     )
 
 
-def _show_suggestions(found: "Backtest") -> None:
+def _show_suggestions(found: Backtest) -> None:
     heading("Suggested floors" if found.suggestions else "No floors to suggest: no window held enough settled labels")
     rows = [
         [

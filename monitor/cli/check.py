@@ -45,7 +45,7 @@ def check(path: Path, now: datetime | None) -> None:
         say(f"{path} is ready to run.", colour="green")
 
 
-def _show(name: str, found: "Diagnosis") -> None:
+def _show(name: str, found: Diagnosis) -> None:
     heading(f"{name}: {found.source}")
     span = " to ".join(f"{moment:%Y-%m-%d %H:%M}" for moment in found.time_range or ())
     say(f"Predictions run from {span} UTC." if span else "There are no predictions yet.", indented=True)
@@ -61,7 +61,7 @@ def _show(name: str, found: "Diagnosis") -> None:
             say()
 
 
-def _show_tables(found: "Diagnosis") -> None:
+def _show_tables(found: Diagnosis) -> None:
     def shown(value: str | None) -> str:
         return "NULL" if value is None else repr(value[:40])
 

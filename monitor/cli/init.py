@@ -41,7 +41,7 @@ def init(addresses: tuple[str, ...], path: Path, table: str | None, threshold: f
         say(f"- {step}")
 
 
-def _ask(question: "Question") -> list[str]:
+def _ask(question: Question) -> list[str]:
     """Candidates have letters, since they may themselves be numbers."""
     by_letter = dict(zip(ascii_lowercase, question.candidates, strict=False))
     if not by_letter and not question.read:
@@ -68,7 +68,7 @@ def _ask(question: "Question") -> list[str]:
     return answer
 
 
-def _show_trial(trial: "Trial") -> None:
+def _show_trial(trial: Trial) -> None:
     if trial.as_of:
         heading(f"The predictions end long ago. With --now {format_time(trial.as_of)}, this config gives:")
     elif trial.windows:
@@ -80,7 +80,7 @@ def _show_trial(trial: "Trial") -> None:
             say()
 
 
-def _next_steps(written: "Written") -> list[str]:
+def _next_steps(written: Written) -> list[str]:
     steps = [f"Set {name} in the environment. It is not written to the file." for name in written.variables]
     for question in written.questions:
         candidates = f" Candidates: {' | '.join(question.candidates)}" if question.candidates else ""

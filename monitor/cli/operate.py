@@ -87,7 +87,7 @@ def demo(path: Path | None, listen: str) -> None:
     _leave()
 
 
-def _introduce(daemon: "Daemon", path: Path) -> None:
+def _introduce(daemon: Daemon, path: Path) -> None:
     from monitor.store.status import read_reports
 
     while not daemon.is_ready():

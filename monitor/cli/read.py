@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 _TABLE_ROWS = 30
 
 
-def _open_store(path: Path) -> tuple["Store", list[str]]:
+def _open_store(path: Path) -> tuple[Store, list[str]]:
     from monitor.config.urls import locate_store
     from monitor.store.database import Store
 
@@ -144,7 +144,7 @@ def report(path: Path, output: Path) -> None:
     say(f"Wrote {output}")
 
 
-def _require_replaceable(output: Path, store: "Store") -> None:
+def _require_replaceable(output: Path, store: Store) -> None:
     """Only a web page is overwritten, so the store, the config and the sources are safe under any name."""
     is_the_stores = store.is_file and str(output.resolve()).startswith(f"{Path(str(store.url.database)).resolve()}-")
     start = b""

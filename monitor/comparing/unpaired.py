@@ -29,7 +29,7 @@ class Contender:
     def rows_over_time(self) -> Array:
         """Its share of rows in each of a few equal parts of the window."""
         cuts = np.linspace(0, self.scores.minutes, _PERIODS + 1).astype(int).tolist()
-        spans = map(Ages, cuts, cuts[1:])
+        spans = map(Ages, cuts, cuts[1:], strict=False)
         rows = np.array([self.scores.lookback.counts(ages).rows[self.slice_index] for ages in spans])
         return ratio(rows, rows.sum())
 

@@ -44,7 +44,7 @@ class Document:
         self.data: dict[str, Any] = self._read(root, ())
 
     @classmethod
-    def from_file(cls, path: Path) -> "Document":
+    def from_file(cls, path: Path) -> Document:
         try:
             with path.open("rb") as file:
                 return cls(file.read(MAX_BYTES + 1), name=str(path), folder=path.absolute().parent)
@@ -54,7 +54,7 @@ class Document:
             ) from None
 
     @classmethod
-    def from_mapping(cls, mapping: Mapping[str, Any]) -> "Document":
+    def from_mapping(cls, mapping: Mapping[str, Any]) -> Document:
         """It means what it would in a file in the working folder."""
         content = yaml.safe_dump(_as_written(mapping), sort_keys=False, encoding="utf-8")
         return cls(content, name="config", folder=Path.cwd(), has_lines=False)

@@ -142,13 +142,13 @@ class Model(Relation):
     _name: str = PrivateAttr("")
     _document: Document | None = PrivateAttr(None)
 
-    def placed(self, name: str, document: Document, inherited: dict[str, Any]) -> "Model":
+    def placed(self, name: str, document: Document, inherited: dict[str, Any]) -> Model:
         """This model with its name, its place in the file, and the top-level values that it does not override."""
         model = self.varied(**{key: inherited[key] for key in inherited.keys() - self.model_fields_set})
         model._name, model._document = name, document
         return model
 
-    def varied(self, **changes: Any) -> "Model":
+    def varied(self, **changes: Any) -> Model:
         """Unlike `model_copy`, this forgets the cached properties."""
         model = self.model_construct(
             self.model_fields_set, **{key: getattr(self, key) for key in Model.model_fields} | changes
@@ -205,7 +205,7 @@ class Model(Relation):
         end = minute_of(now) if self.watches_the_present else self.end_at(now)
         return end - self.kept_minutes, end
 
-    def for_measuring(self) -> "Model":
+    def for_measuring(self) -> Model:
         """For a question that is only about measurements. They need no signal, unless a stall would falsify them."""
         needed = {AlertName.LABELS_STALLED} if self.assume_negative_after else set()
         return self.varied(signals=self.signals & needed, estimates=False)

@@ -37,7 +37,7 @@ def source_url(text: str, folder: Path) -> URL:
     """The URL with the driver that we test, and with a file's path made absolute."""
     try:
         url = _parse(_PASSWORD.sub(lambda found: found[1] + found[2].replace("@", "%40") + "@", text.strip()))
-    except (ArgumentError, ValueError):
+    except ArgumentError, ValueError:
         raise ValueError("not a database URL. Write postgresql://user:${PASSWORD}@host/db or sqlite:///file.") from None
     _refuse_misplaced_options(text, url)
     _remember_secrets(url)

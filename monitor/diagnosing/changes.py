@@ -25,7 +25,7 @@ _MATERIAL_DISTANCE = 0.1
 _BEYOND_CHANCE = 3  # Standard errors.
 _DISTANCE_BEYOND_CHANCE = 2.0  # Kolmogorov-Smirnov, scaled.
 
-Checked = tuple[Factor, str | None]
+type Checked = tuple[Factor, str | None]
 """With what changed, or None if nothing did. A factor that can't be checked is not listed."""
 
 

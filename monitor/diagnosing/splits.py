@@ -33,11 +33,11 @@ class _Totals(NamedTuple):
     bad: Array
     good: Array
 
-    def up_to(self, age: int) -> "_Totals":
+    def up_to(self, age: int) -> _Totals:
         return _Totals(self.bad[: age + 1], self.good[: age + 1])
 
     @property
-    def older(self) -> "_Totals":
+    def older(self) -> _Totals:
         return _Totals(self.bad[-1] - self.bad, self.good[-1] - self.good)
 
     @property

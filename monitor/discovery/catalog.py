@@ -94,7 +94,7 @@ def _describe(database: Database, tables: list[str]) -> tuple[dict[str, Relation
         if time.monotonic() < deadline:
             try:
                 relations[name] = _relation(database, name, place=name)
-            except (SourceError, ValueError):  # A reader is seldom granted every table.
+            except SourceError, ValueError:  # A reader is seldom granted every table.
                 refused.append(name)
     return relations, refused
 

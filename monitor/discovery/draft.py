@@ -30,7 +30,7 @@ class Setting:
     reason: str = ""
 
 
-Ask = Callable[[Question], Sequence[str]]
+type Ask = Callable[[Question], Sequence[str]]
 """Gives no answer where there is nobody to ask, or they don't know."""
 
 

@@ -78,11 +78,11 @@ class Join:
         return bool(0 < pairs <= _MOST_PAIRS) and (self.matched >= _FEWEST_MATCHED or not is_whole)
 
     @cached_property
-    def _our_keys(self) -> "pd.Series[str]":
+    def _our_keys(self) -> pd.Series[str]:
         return self.ours.key(self.our_key)
 
     @cached_property
-    def _their_keys(self) -> "pd.Series[str]":
+    def _their_keys(self) -> pd.Series[str]:
         return self.theirs.key(self.their_key)
 
 

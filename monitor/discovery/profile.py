@@ -36,7 +36,7 @@ _PLAUSIBLE = (datetime(2005, 1, 1, tzinfo=UTC).timestamp(), datetime(2050, 1, 1,
 class Profile:
     name: str
     kind: Kind
-    raw: "pd.Series[Any]"
+    raw: pd.Series[Any]
     """As the driver gave them, but times of a time type as seconds since 1970."""
 
     @cached_property
@@ -84,7 +84,7 @@ class Profile:
 
     @cached_property
     def is_number(self) -> bool:
-        return self.kind not in TEMPORAL and np.isfinite(self.numbers).sum() > _NEARLY_ALL * self.filled
+        return self.kind not in TEMPORAL and int(np.isfinite(self.numbers).sum()) > _NEARLY_ALL * self.filled
 
     @cached_property
     def has_fractions(self) -> bool:
@@ -93,7 +93,7 @@ class Profile:
     @property
     def is_probability(self) -> bool:
         """But for the odd stand-in, such as -1 for a failed call."""
-        return self.has_fractions and ((self.numbers >= 0) & (self.numbers <= 1)).sum() >= 0.97 * self.filled
+        return self.has_fractions and int(((self.numbers >= 0) & (self.numbers <= 1)).sum()) >= 0.97 * self.filled
 
     @cached_property
     def is_time(self) -> bool:
@@ -130,7 +130,7 @@ class Profile:
         """In the table's own letter case."""
         return next((_text(value) for value in self.raw[self.words == word]), None)
 
-    def shares_values_with(self, other: "Profile") -> bool:
+    def shares_values_with(self, other: Profile) -> bool:
         common = set(self.values) & set(other.values)
         return len(common) >= 2 and len(common) > max(len(self.values), len(other.values)) / 2
 
@@ -179,5 +179,5 @@ def _from_text(words: Array) -> Array:
     return _in_seconds(pd.to_datetime(plain, format="ISO8601", utc=True, errors="coerce"))
 
 
-def _in_seconds(times: "pd.Series[pd.Timestamp]") -> Array:
+def _in_seconds(times: pd.Series[pd.Timestamp]) -> Array:
     return (times - pd.Timestamp(0, tz="UTC")).dt.total_seconds().to_numpy(float)

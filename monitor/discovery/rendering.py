@@ -17,7 +17,7 @@ _ORDER = (
     "windows",
 )
 
-Entry = Setting | Question
+type Entry = Setting | Question
 
 
 def model_lines(entries: list[Entry]) -> list[str]:

@@ -72,7 +72,7 @@ class Sample:
     def __len__(self) -> int:
         return len(self.rows)
 
-    def key(self, columns: Sequence[str]) -> "pd.Series[Any]":
+    def key(self, columns: Sequence[str]) -> pd.Series[Any]:
         """By the position of each row that has all these columns."""
         parts = [self[name].seconds.astype(str) if self[name].is_time else self[name].keys for name in columns]
         keys = pd.Series(["\0".join(row) for row in zip(*parts, strict=True)], dtype=object)

@@ -21,7 +21,7 @@ from monitor.times import DAY_MINUTES, MINUTE, format_age
 _TAIL = 0.025
 _MUCH_IS_UNFAMILIAR = 0.1
 
-Settled = Callable[[int | None], WindowScores]
+type Settled = Callable[[int | None], WindowScores]
 """The settled rows as one window, for a class or for none. Its guards say what they can't support."""
 
 

@@ -39,7 +39,7 @@ def firing_ids(receiver: Receiver) -> set[str]:
     with request(receiver, "GET", _url(receiver)) as response:
         try:
             return {alert["annotations"].get("id") for alert in response.json()}
-        except (OSError, ValueError):
+        except OSError, ValueError:
             raise DeliveryError("its list of alerts could not be read") from None
 
 

@@ -58,7 +58,7 @@ class Courier:
         self._thread = threading.Thread(target=self._run, name=f"courier {receiver.name}", daemon=True)
         self._predecessor: Courier | None = None
 
-    def start(self, after: "Courier | None" = None) -> None:
+    def start(self, after: Courier | None = None) -> None:
         """`after` is the stopped courier that this one replaces. Its last message must not be overtaken."""
         self._predecessor = after
         self._thread.start()

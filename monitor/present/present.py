@@ -2,7 +2,6 @@
 
 from datetime import datetime
 from functools import partial
-from typing import TypeVar
 
 import numpy as np
 from msgspec import msgpack
@@ -33,8 +32,6 @@ from monitor.signals.stalls import stalls_of
 from monitor.source.reader import Reader
 from monitor.times import Span, minute_of
 
-T = TypeVar("T")
-
 _HABITS, _WATCHED, _LEARNED = (("habits", 0), ("watched", 0), ("learned", 0))
 
 
@@ -57,7 +54,7 @@ class Present:
         self.notices: tuple[Notice, ...] = ()
 
     @classmethod
-    def at(cls, counts: ModelCounts, now: datetime) -> "Present":
+    def at(cls, counts: ModelCounts, now: datetime) -> Present:
         """For a one-off question."""
         present = cls(counts.reader, {}, is_valid=True)
         present.update(counts, now)
@@ -137,5 +134,5 @@ def _described(finding: Finding) -> Finding:
     return finding._replace(describe=lambda: description)
 
 
-def _decoded(stored: Stored, key: tuple[str, int], kind: type[T]) -> T | None:
+def _decoded[T](stored: Stored, key: tuple[str, int], kind: type[T]) -> T | None:
     return msgpack.decode(stored[key], type=kind) if key in stored else None

@@ -9,7 +9,7 @@ from monitor.scoring.buckets import MinuteBuckets, entries_of
 from monitor.signals.series import STEP_MINUTES, Series
 from monitor.times import HOUR_MINUTES, Span, merge_spans
 
-Stored = Mapping[tuple[str, int], bytes]
+type Stored = Mapping[tuple[str, int], bytes]
 """By the name of a part, and by hour since 1970."""
 
 _FAR_AHEAD = 2**31 - HOUR_MINUTES

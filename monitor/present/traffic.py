@@ -55,7 +55,7 @@ class HourlyTraffic(NamedTuple):
     labels: Array
 
     @classmethod
-    def of(cls, stored: Stored, span: Span) -> "HourlyTraffic | None":
+    def of(cls, stored: Stored, span: Span) -> HourlyTraffic | None:
         """The whole hours that end with the span's last whole step, back to its first prediction."""
         start, end = span[0], span[1] // STEP_MINUTES * STEP_MINUTES
 
@@ -73,6 +73,6 @@ class HourlyTraffic(NamedTuple):
         flagged = predictions[predictions["flat"] == POSITIVE_CLASS]
         return cls(end - np.arange(hours)[::-1] * HOUR_MINUTES, *map(by_hour, (predictions, flagged, labels)))
 
-    def in_blocks(self, hours: int) -> "HourlyTraffic":
+    def in_blocks(self, hours: int) -> HourlyTraffic:
         ends, *sums = (array[len(array) % hours :].reshape(-1, hours) for array in self)
         return HourlyTraffic(ends[:, -1], *(array.sum(1) for array in sums))

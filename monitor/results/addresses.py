@@ -19,14 +19,14 @@ class PageAddress(Struct, frozen=True, kw_only=True):
     """How much history is drawn."""
 
     @classmethod
-    def of(cls, alert: Alert) -> "PageAddress":
+    def of(cls, alert: Alert) -> PageAddress:
         if alert.name is AlertName.TEST:
             return cls()
         labels = alert.labels
         return cls(model=alert.model, window=labels.window, metric=labels.metric, subject=labels.about)
 
     @classmethod
-    def from_query(cls, query: Mapping[str, str]) -> "PageAddress":
+    def from_query(cls, query: Mapping[str, str]) -> PageAddress:
         get = {key: value for key, value in query.items() if value}.get
         segment = {"segment": get("segment"), "value": get("value")} if get("segment") and get("value") else {}
         subject = Subject(**segment, class_=get("class"), rule=get("rule"))

@@ -15,7 +15,7 @@ from monitor.results.status import Evaluation, FloorStatus, FloorVerdict, ModelR
 from monitor.results.windows import Notice, OutcomeCounts, SliceResult, WindowResult
 from monitor.times import format_time
 
-Json = dict[str, Any]
+type Json = dict[str, Any]
 
 _NO_RESULTS: Json = {"evaluated_at": None, "windows": {}, "signals": [], "estimates": {}, "comparisons": []}
 

@@ -41,7 +41,7 @@ class Goal:
 
     def cost(self, sample: Sample) -> Array:
         weights = sample.counts.weights
-        return weights[Outcome.FP] * self.fp_cost + weights[Outcome.FN] * self.fn_cost
+        return np.asarray(weights[Outcome.FP] * self.fp_cost + weights[Outcome.FN] * self.fn_cost)
 
     def merit(self, sample: Sample) -> Array:
         return np.nan_to_num(sample.value(self.metric) if self.metric else -self.cost(sample), nan=-np.inf)

@@ -127,7 +127,7 @@ class Layout:
         first = self.flat(slice_index=WHOLE_MODEL, plane=Plane.ROWS, cell=0)
         return np.asarray((flat >= first) & (flat < first + self.cells))
 
-    def confusion(self, flat: Array) -> "Confusion":
+    def confusion(self, flat: Array) -> Confusion:
         """From [..., flat]."""
         slices = flat.shape[-1] // self.size
         return Confusion(self, flat.reshape(*flat.shape[:-1], slices, len(self.planes), self.cells))
@@ -156,7 +156,7 @@ class Layout:
 
     def rows_by_block(
         self, block: Array, flat: Array, value: Array, *, blocks: int, slices: Array, of_class: int | None, plane: Plane
-    ) -> "Outcomes":
+    ) -> Outcomes:
         """[block, slice]: adds up the rows of some sorted slices, from values at flat places in a confusion.
 
         It never makes the confusions themselves, which with many classes or slices are thousands of times larger.
@@ -231,7 +231,7 @@ class Counts:
     array: Array
     """[..., plane, outcome]"""
 
-    def __getitem__(self, leading: Any) -> "Counts":
+    def __getitem__(self, leading: Any) -> Counts:
         """Picks along the leading axes."""
         return Counts(self.layout, self.array[leading])
 
@@ -247,16 +247,16 @@ class Counts:
         return self.plane(Plane.WEIGHTS)
 
     @property
-    def whole_model(self) -> "Counts":
+    def whole_model(self) -> Counts:
         return self.of_slice(WHOLE_MODEL)
 
-    def of_slice(self, index: int) -> "Counts":
+    def of_slice(self, index: int) -> Counts:
         return Counts(self.layout, self.array[..., index, :, :])
 
-    def without(self, part: "Counts") -> "Counts":
+    def without(self, part: Counts) -> Counts:
         return Counts(self.layout, (self.array - part.array).clip(0))
 
-    def with_more_rows(self, rows: dict[Outcome, Any]) -> "Counts":
+    def with_more_rows(self, rows: dict[Outcome, Any]) -> Counts:
         """As if so many more typical rows had these labeled outcomes."""
         array = self.array.copy()
         for outcome, added in rows.items():
@@ -296,11 +296,11 @@ class Confusion:
     """[..., slice, plane, cell]"""
 
     @property
-    def whole_model(self) -> "Confusion":
+    def whole_model(self) -> Confusion:
         """Without the slice axis."""
         return self.of_slice(WHOLE_MODEL)
 
-    def of_slice(self, index: int | Array) -> "Confusion":
+    def of_slice(self, index: int | Array) -> Confusion:
         """Or of several."""
         return Confusion(self.layout, self.array[..., index, :, :])
 
@@ -324,7 +324,7 @@ class Confusion:
         """[..., decision]"""
         return self._matrix()[..., self.layout.position(plane), :, self.layout.unlabeled]
 
-    def with_labels(self, added: Mapping[Plane, Array]) -> "Confusion":
+    def with_labels(self, added: Mapping[Plane, Array]) -> Confusion:
         """With so much of each plane, as [..., decision, label], moved out of the unlabeled cells."""
         labeled = np.stack([self.labeled(plane) + added[plane] for plane in self.layout.planes], axis=-3)
         left = np.stack([self.unlabeled(plane) - added[plane].sum(-1) for plane in self.layout.planes], axis=-2)
@@ -337,7 +337,7 @@ class Confusion:
         valid = self._matrix()[..., self.layout.position(Plane.ROWS), :, :].sum(-1)
         return ratio(valid, self.labeled(Plane.ROWS).sum(-1), otherwise=1)
 
-    def as_sample(self, weights: Array) -> "Confusion":
+    def as_sample(self, weights: Array) -> Confusion:
         """With each row weighed by its decision. `weights` is [..., slice, decision]."""
         layout = replace(self.layout, weighted=True)
         of_matrix = np.repeat(weights, layout.classes + 1, axis=-1)
@@ -346,7 +346,7 @@ class Confusion:
         sums = reweighed(unweighted, np.concatenate([of_matrix, of_invalid], axis=-1))
         return Confusion(layout, np.stack([sums[plane] for plane in layout.planes], axis=-2))
 
-    def without_negatives(self) -> "Confusion":
+    def without_negatives(self) -> Confusion:
         """With a binary model's negatives unlabeled. That undoes `assume_negative_after` where no label is real."""
         layout, array = self.layout, self.array.copy()
         for decision in (NEGATIVE_CLASS, POSITIVE_CLASS):

@@ -33,7 +33,7 @@ class Delays:
     advised_maturity: int | None = None
     """The same from rows up to a year old, where the lookback may be too short to show it."""
 
-    def advising(self, of_a_year: "Delays") -> "Delays":
+    def advising(self, of_a_year: Delays) -> Delays:
         return replace(self, advised_maturity=of_a_year.maturity)
 
 

@@ -35,7 +35,7 @@ class LabeledCells:
     sums: dict[Plane, Array]
 
     @classmethod
-    def of(cls, confusion: Confusion) -> "LabeledCells":
+    def of(cls, confusion: Confusion) -> LabeledCells:
         """From one slice."""
         decision, label = confusion.labeled(Plane.ROWS).nonzero()
         sums = {plane: confusion.labeled(plane)[decision, label] for plane in confusion.layout.planes}
@@ -71,7 +71,7 @@ class LabeledCells:
             moments[Plane.AMOUNTS] = (sums[Plane.AMOUNTS], sums[Plane.SQUARED_AMOUNTS])
         return moments
 
-    def _with_imagined_rows(self) -> "LabeledCells":
+    def _with_imagined_rows(self) -> LabeledCells:
         """For each label: rows on which just one of two classifiers is right, or on which a single one is, or not."""
         classes = np.unique([*self.label, *self.decisions.ravel()]) if self.layout.multiclass else np.arange(2)
         is_pair = len(self.decisions) == 2
@@ -149,7 +149,7 @@ class Differences:
     high: Array
 
     @classmethod
-    def between(cls, samples: Sequence[LabeledCells], metrics: Sequence[str]) -> "Differences":
+    def between(cls, samples: Sequence[LabeledCells], metrics: Sequence[str]) -> Differences:
         """One sample with two classifiers' decisions, or two with one each. The same counts give the same bounds."""
         random = np.random.default_rng(0)
         a, b = np.concatenate([sample.values(metrics) for sample in samples])

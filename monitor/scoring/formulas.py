@@ -27,14 +27,14 @@ class Scores(NamedTuple):
     support: Array
 
     @classmethod
-    def side_by_side(cls, parts: Sequence["Scores"]) -> "Scores":
+    def side_by_side(cls, parts: Sequence[Scores]) -> Scores:
         return cls(*(np.concatenate(arrays, axis=-1) for arrays in zip(*parts, strict=True)))
 
-    def only(self) -> "Scores":
+    def only(self) -> Scores:
         """The one metric that was scored, without the metric axis."""
         return Scores(*(array.squeeze(-1) for array in self))
 
-    def withholding(self, mask: Array) -> "Scores":
+    def withholding(self, mask: Array) -> Scores:
         undefined = mask | np.isnan(self.value)
         value, low, high = (np.where(undefined, np.nan, array) for array in (self.value, self.low, self.high))
         return Scores(value, low, high, self.support)
@@ -152,7 +152,7 @@ class Sample:
     """The rows that were predicted in those days. Under `window_by: label`, they are not those that were labeled."""
     days: float
 
-    def __getitem__(self, leading: Array | int | slice) -> "Sample":
+    def __getitem__(self, leading: Array | int | slice) -> Sample:
         return Sample(self.counts[leading], self.traffic[leading], self.days)
 
     def counts_for(self, metric: str) -> Counts:

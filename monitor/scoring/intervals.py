@@ -9,7 +9,7 @@ from monitor.scoring.arrays import Array, ratio
 
 Z = 1.959963984540054
 
-IntervalMethod = Callable[[Array, Array], tuple[Array, Array]]
+type IntervalMethod = Callable[[Array, Array], tuple[Array, Array]]
 """From hits and misses to the bounds of their share. NaN where there are neither."""
 
 

@@ -27,7 +27,7 @@ class Changes:
     value: Array
 
     @classmethod
-    def in_order(cls, parts: Sequence["Changes"]) -> "Changes":
+    def in_order(cls, parts: Sequence[Changes]) -> Changes:
         joined = cls(
             minute=np.concatenate([part.minute for part in parts]),
             known=np.concatenate([part.known for part in parts]),
@@ -36,10 +36,10 @@ class Changes:
         )
         return joined[joined.minute.argsort(kind="stable")]
 
-    def __getitem__(self, which: Array | slice) -> "Changes":
+    def __getitem__(self, which: Array | slice) -> Changes:
         return Changes(self.minute[which], self.known[which], self.flat[which], self.value[which])
 
-    def during(self, start: int, end: int) -> "Changes":
+    def during(self, start: int, end: int) -> Changes:
         first, last = self.minute.searchsorted(np.array((start, end), self.minute.dtype))
         return self[first:last]
 
@@ -67,12 +67,12 @@ class Timeline:
     def _most_cycles(self) -> int:
         return max(_VALUES_AT_ONCE // (self.slices * self.options.layout.size), 1)
 
-    def in_pieces(self, times: Array) -> Iterator["PastCycles"]:
+    def in_pieces(self, times: Array) -> Iterator[PastCycles]:
         """The cycles at these seconds since 1970, as many at a time as memory allows."""
         most = self._most_cycles
         return (PastCycles(self, times[first : first + most]) for first in range(0, len(times), most))
 
-    def batches(self, times: Array) -> Iterator["PastCycles"]:
+    def batches(self, times: Array) -> Iterator[PastCycles]:
         """The same, but as in the daemon, what is known of older rows lasts up to a day."""
         first = 0
         while first < len(times):

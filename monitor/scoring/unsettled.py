@@ -46,7 +46,8 @@ class Unsettled:
         older, delays, depth = self._older.coverage, self._lookback.delays, self._lookback.depth
         if delays and delays.skewed and delays.maturity > depth // 2 and depth < _YOUNG_TABLE_MINUTES:
             return np.ones_like(older)  # Even its oldest rows are still being labeled.
-        return np.nan_to_num(np.where(np.isnan(older), of_whole_model(older, slice_axis=-2), older))
+        known: Array = np.where(np.isnan(older), of_whole_model(older, slice_axis=-2), older)
+        return np.nan_to_num(known)
 
     def maturity_needed(self, window_minutes: int) -> int:
         """In minutes: from the delays if they are known, else from the age at which coverage settles."""

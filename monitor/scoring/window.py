@@ -15,7 +15,7 @@ from monitor.scoring.intervals import IntervalMethod
 from monitor.scoring.lookback import EVERYTHING, Ages, Lookback, ScoringOptions
 from monitor.times import DAY_MINUTES
 
-AreasByClass = Mapping[int, Array]
+type AreasByClass = Mapping[int, Array]
 """For each class that has a score, [..., slice, area] in the order of AREAS."""
 
 

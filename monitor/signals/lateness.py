@@ -14,7 +14,7 @@ class Lateness(Struct, frozen=True):
     by_day: dict[int, int] = {}
     """The most steps that rows which landed on that day had been missing."""
 
-    def noting(self, late: int, *, now: int) -> "Lateness":
+    def noting(self, late: int, *, now: int) -> Lateness:
         today = now // DAY
         recent = {day: steps for day, steps in self.by_day.items() if day >= today - 7 * USUAL_WEEKS}
         return Lateness(recent | {today: max(late, recent.get(today, 0))}) if late <= _LONGEST else self

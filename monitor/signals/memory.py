@@ -84,7 +84,7 @@ class Memory(Struct, frozen=True, kw_only=True):
         bad_day = np.asarray(np.where(has_many_days, second, worst))
         return np.asarray(np.maximum(_MARGIN * (bad_day - _BY_CHANCE), LOWEST_BAR))
 
-    def noting(self, day: int, evidence: Array) -> "Memory":
+    def noting(self, day: int, evidence: Array) -> Memory:
         """`evidence` is [step, span]."""
         most = np.maximum(evidence.max(0).round(1), self._worst_of(day)).astype("<f4")
         recent = {one: worst for one, worst in self.worst.items() if one > day - 7 * (USUAL_WEEKS + 1)}
@@ -93,10 +93,10 @@ class Memory(Struct, frozen=True, kw_only=True):
     def _worst_of(self, day: int) -> Array:
         return np.frombuffer(self.worst.get(day, bytes(4 * len(SPANS))), "<f4")
 
-    def with_last(self, episode: Episode) -> "Memory":
+    def with_last(self, episode: Episode) -> Memory:
         return replace(self, episodes=(*self.episodes[:-1], episode))
 
-    def rewound(self, step: int) -> "Memory":
+    def rewound(self, step: int) -> Memory:
         """As it was at the start of that step's day, so that rows which landed late are judged as if on time."""
         day = step // DAY
         judged = day * DAY - 1
@@ -113,7 +113,7 @@ class Memory(Struct, frozen=True, kw_only=True):
             worst={one: worst for one, worst in self.worst.items() if one < day},
         )
 
-    def forgetting(self, before: int) -> "Memory":
+    def forgetting(self, before: int) -> Memory:
         """The last episode always stays, since it says how an alert ended."""
         earlier = (one for one in self.episodes[:-1] if (one.ended or _FOR_EVER) >= before)
         return replace(self, episodes=(*earlier, *self.episodes[-1:]), silences=self.silences[-1:])

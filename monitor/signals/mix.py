@@ -43,7 +43,7 @@ class Shares(NamedTuple):
         seen, usual = self.seen * (1 - self.usual), self.usual * (1 - self.seen)
         return ratio(np.maximum(seen, usual), np.minimum(seen, usual), otherwise=np.inf)
 
-    def discounted(self) -> "Shares":
+    def discounted(self) -> Shares:
         """For bursts. They make rows less than independent, and a few of them are no rise of a rare cell."""
         burst = ratio(_BURST_ROWS, self.rows, otherwise=0)[..., None] * (self.usual < _RARE)
         seen = self.seen - (self.seen - self.usual).clip(0, burst)

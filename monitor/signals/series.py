@@ -35,7 +35,7 @@ class Series:
     def __init__(self, start: int, rows: Array) -> None:
         self.start, self.end, self.rows = start, start + len(rows), rows
 
-    def summed(self, cells: Sequence[Array]) -> "Series":
+    def summed(self, cells: Sequence[Array]) -> Series:
         """Each new cell is given by a mask of those that it adds up."""
         return Series(self.start, self.rows @ np.array(cells, float).T)
 

@@ -71,13 +71,13 @@ class Store:
         if rows:
             connection.execute(_upsert(table, in_sqlite=self.is_file), rows)
 
-    def open(self) -> "Store":
+    def open(self) -> Store:
         """For writing. It migrates a store from an earlier release."""
         if self.check() != REVISION:
             self._migrate()
         return self
 
-    def open_to_read(self) -> "Store":
+    def open_to_read(self) -> Store:
         """A daemon of an earlier release may be running on it, so it stays in its format."""
         self.format = self.check()
         if self.format is None:

@@ -88,7 +88,7 @@ def mark_delivered(store: Store, id_: int) -> None:
         connection.execute(outbox.delete().where(outbox.c.id == id_))
 
 
-def forward_strays(store: Store, receivers: Sequence["Receiver"], now: datetime) -> int:
+def forward_strays(store: Store, receivers: Sequence[Receiver], now: datetime) -> int:
     """Deals with messages whose receiver has left the config, and returns how many still have none.
 
     If the same change of the config brought a receiver of that kind, as when a URL is mended, that one gets those that
@@ -108,7 +108,7 @@ def forward_strays(store: Store, receivers: Sequence["Receiver"], now: datetime)
         return left
 
 
-def _heir(key: str, message: Message, *, before: list[str], now: Sequence["Receiver"]) -> "Receiver | None":
+def _heir(key: str, message: Message, *, before: list[str], now: Sequence[Receiver]) -> Receiver | None:
     """`before` are the keys of the receivers that the message's own was listed with."""
     kind, present = key.partition(":")[0], {receiver.key for receiver in now}
     gone = [peer for peer in before if peer.startswith(kind) and peer not in present]

@@ -26,7 +26,7 @@ class Outline:
     """Of what decides which alerts fire and where they go."""
 
     @classmethod
-    def of(cls, path: Path, settings: Settings) -> "Outline":
+    def of(cls, path: Path, settings: Settings) -> Outline:
         models = {name: (fingerprint(model), model.floors) for name, model in sorted(settings.models.items())}
         addresses = sorted((receiver.key, receiver.url) for receiver in settings.notify)
         return cls(
@@ -36,7 +36,7 @@ class Outline:
             digest=hashlib.sha256(repr((models, addresses)).encode()).hexdigest()[:16],
         )
 
-    def continues(self, earlier: "Outline", *, on_this_machine: bool) -> bool:
+    def continues(self, earlier: Outline, *, on_this_machine: bool) -> bool:
         """`on_this_machine` is whether equal paths must mean one file."""
         shares_a_model = bool(set(self.models) & set(earlier.models))
         if self.path == earlier.path:

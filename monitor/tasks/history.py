@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import closing
-from typing import TypeVar
 
 from sqlalchemy import URL
 
@@ -11,10 +10,8 @@ from monitor.store.database import Store
 from monitor.store.history import Selection
 from monitor.text import suggest
 
-T = TypeVar("T")
 
-
-def recorded(
+def recorded[T](
     store_url: URL,
     model: str,
     selection: Selection,

@@ -27,7 +27,7 @@ log = logging.getLogger(__name__)
 
 _AT_ONCE = 8
 
-OnProgress = Callable[[str, float], None]
+type OnProgress = Callable[[str, float], None]
 
 
 class _Outcome(NamedTuple):

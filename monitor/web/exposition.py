@@ -12,7 +12,7 @@ from prometheus_client import Metric, generate_latest
 
 from monitor.web.gauges import Family
 
-Rendered = dict[bytes, bytes]
+type Rendered = dict[bytes, bytes]
 """For each family, its HELP and TYPE lines and then its samples."""
 
 _KEPT_LABEL_SETS = 20_000

@@ -11,7 +11,7 @@ from monitor.web import gauges
 from monitor.web.exposition import Exposition, Rendered
 from monitor.web.gauges import Breakdown, Family, MetricFamilies
 
-Labels = dict[str, str]
+type Labels = dict[str, str]
 
 
 def result_gauges(model: str, evaluation: Evaluation) -> Rendered:

@@ -23,7 +23,7 @@ _RESPONSE_SECONDS = 60
 
 
 class _Handler(WSGIRequestHandler):
-    server: "_Listener"
+    server: _Listener
     timeout = _RESPONSE_SECONDS
 
     def parse_request(self) -> bool:
