@@ -104,13 +104,18 @@ class Cycles:
         self._unexplained = Judged(now, evaluation, alerts, changes, results=partial(self._results, now))
         return evaluation
 
-    def explain(self, settings: Settings) -> bool:
-        """Follows `run`, once that cycle's messages are on their way. Tells whether it changed `status`."""
+    def explain(self, settings: Settings, *, piecemeal: bool = False) -> bool:
+        """Follows `run`, once that cycle's messages are on their way. Tells whether it changed `status`.
+
+        `piecemeal` spreads a long read over the cycles to come.
+        """
         cycle, self._unexplained, before = self._unexplained, None, self.status
         if cycle is None:
             return False
         shadows = [Shadow(one, self._curves_read_at(one)) for one in settings.shadows.get(self.model.name, [])]
-        self.status = self._explainer.explained(cycle, shadows=shadows, edit=self._state.threshold_edit)
+        self.status = self._explainer.explained(
+            cycle, shadows=shadows, edit=self._state.threshold_edit, piecemeal=piecemeal
+        )
         if self.status == before:
             return False
         diagnosed = [alert for alert, was in zip(self.status.alerts, before.alerts, strict=True) if alert is not was]

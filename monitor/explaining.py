@@ -45,10 +45,12 @@ class Explainer:
         """The time of the curves, and the shadow models, at the last comparisons."""
         self._rest_until = 0.0
 
-    def explained(self, cycle: Judged, *, shadows: Sequence[Shadow], edit: ThresholdEdit | None) -> ModelStatus:
+    def explained(
+        self, cycle: Judged, *, shadows: Sequence[Shadow], edit: ThresholdEdit | None, piecemeal: bool
+    ) -> ModelStatus:
         cycle = cycle._replace(results=cache(cycle.results))  # Nothing asks for them before the curves are fresh.
         evaluation = cycle.evaluation
-        if self._refresh_curves(cycle):
+        if self._refresh_curves(cycle, piecemeal=piecemeal):
             evaluation = replace(evaluation, windows=cycle.results().windows())
         basis = (self._analyses.times.read_at.get(self._model.longest_window), shadows)
         if basis != self._compared and (began := time.monotonic()) >= self._rest_until:
@@ -60,12 +62,14 @@ class Explainer:
             self._rest_until = began + _REST_AFTER_SLOW_COMPARISONS * seconds if seconds > _SLOW_SECONDS else 0
         return ModelStatus(evaluation=evaluation, alerts=self._diagnosed(cycle, edit))
 
-    def _refresh_curves(self, cycle: Judged) -> bool:
+    def _refresh_curves(self, cycle: Judged, *, piecemeal: bool) -> bool:
         fired = (alert for alert in cycle.changes if alert.fires_on_a_floor)
         windows = {str(alert.labels.window) for alert in fired}
         outdated = {window for window in windows if self._analyses.times.read_at.get(window) != cycle.now}
         self._analyses.expire(outdated)
-        if not (outdated or self._analyses.postponed) or self._model.has_a_floor_on_an_area:
+        if piecemeal and not outdated:
+            return self._analyses.go_on_reading()
+        if not (outdated or self._analyses.has_long_reads) or self._model.has_a_floor_on_an_area:
             return False  # Such a floor must judge the new areas, so the next cycle reads them.
         self._analyses.refresh(self._counts, cycle.now)
         return True

@@ -1,15 +1,18 @@
 """Durations and instants as users write them, and the minute numbers that counts are kept by."""
 
 import re
+from bisect import bisect_right
 from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
-from itertools import pairwise
+from itertools import accumulate, pairwise
 
 MINUTE = timedelta(minutes=1)
 HOUR_MINUTES = 60
 DAY_MINUTES = 1440
+QUARTERS = 4
+"""Of a minute. They too are numbered from 1970."""
 
-Span = tuple[int, int]
+type Span = tuple[int, int]
 """Minutes since 1970: the first, and one past the last."""
 
 _UNITS = {"w": 604800, "d": 86400, "h": 3600, "m": 60, "s": 1}
@@ -45,7 +48,7 @@ def parse_time(text: str) -> datetime:
     try:
         moment = datetime.fromisoformat(text.strip())
         return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         raise ValueError(f"{text!r} is not a time. Write it as 2026-03-01 or 2026-03-01T12:00:00Z.") from None
 
 
@@ -104,6 +107,18 @@ def subtract_spans(spans: list[Span], removed: list[Span]) -> list[Span]:
             start, place = max(start, last), place + (last <= end)
         left.append((start, end))
     return [(start, end) for start, end in left if start < end]
+
+
+def split_spans(spans: list[Span], count: int) -> list[list[Span]]:
+    """Sorted spans in at most this many parts, which have about as many minutes each."""
+    before = [0, *accumulate(end - start for start, end in spans)]
+
+    def nth_minute(place: int) -> int:
+        index = bisect_right(before, place) - 1
+        return spans[index][0] + place - before[index]
+
+    cuts = sorted({nth_minute(before[-1] * part // count) for part in range(count)})
+    return [clip_spans(spans, first, last) for first, last in pairwise([*cuts, spans[-1][1]])]
 
 
 def coarsen_spans(spans: list[Span], most: int) -> list[Span]:

@@ -88,7 +88,7 @@ class Worker:
         if current.queued_messages:
             on_messages()
         with self._surviving():
-            if current.explain(settings) and current.status.evaluation:
+            if current.explain(settings, piecemeal=True) and current.status.evaluation:
                 _, fresh_until = self._results
                 self._results = (result_gauges(self.model.name, current.status.evaluation), fresh_until)
                 self._seconds = time.monotonic() - began

@@ -17,7 +17,7 @@ NEWEST_ROWS = 200
 
 _LARGEST_WATCHED_MINUTE = 5000  # A larger batch with one time would be recounted in each cycle until the next.
 
-RowsByMinute = Mapping[int, int]
+type RowsByMinute = Mapping[int, int]
 
 
 class Hold(NamedTuple):
@@ -38,7 +38,7 @@ class Frontier(Struct, frozen=True):
         return min([self.newest, *(hold.minute for hold in self.holds)])
 
     @classmethod
-    def find(cls, rows_since: Callable[[int], RowsByMinute], *, earliest: int, latest: int) -> "Frontier":
+    def find(cls, rows_since: Callable[[int], RowsByMinute], *, earliest: int, latest: int) -> Frontier:
         """Looks further and further back, since most sources have recent rows."""
         reach = HOUR_MINUTES
         while True:
@@ -48,7 +48,7 @@ class Frontier(Struct, frozen=True):
                 return cls(earliest if start is None else start)
             reach *= 8
 
-    def advance(self, rows: RowsByMinute, first_grown: int | None, now: datetime, overlap: timedelta) -> "Frontier":
+    def advance(self, rows: RowsByMinute, first_grown: int | None, now: datetime, overlap: timedelta) -> Frontier:
         """`rows` are those from `start` on, and `first_grown` the earliest minute that has more than last time.
 
         Rows that land after a silence may have followers that are up to `overlap` older, so then it steps back.

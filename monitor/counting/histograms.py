@@ -1,12 +1,13 @@
 """Asks the source for score histograms that are as fine as their use requires."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
 from monitor.counting.overlap import overlapped, pieces
+from monitor.counting.piecemeal import Piecemeal, finished
 from monitor.counting.slices import NO_SLICE, SliceIndex
 from monitor.scoring.arrays import Array
 from monitor.scoring.counts import WHOLE_MODEL, Plane
@@ -22,11 +23,12 @@ _EXACT_ROWS = 30_000
 _SAMPLE_SPANS = 30
 _NEW_EDGES = 6000
 _ROUNDS = 6
+ROWS_PER_SMALL_PIECE = 250_000
 
-CoarseBins = Callable[[Histogram], Array]
+type CoarseBins = Callable[[Histogram], Array]
 """Marks the bins that are too wide for a purpose."""
 
-_Read = Callable[[Array | None], dict[int, Histogram]]
+type BySlice = dict[int, Histogram]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,36 +46,41 @@ class HistogramReader:
     of_class: int
     weights: Array | None
     """The window's `sampling_weights`."""
+    needs_unlabeled: bool = True
+    in_small_pieces: bool = False
+    """One at a time. Else the source is kept as busy as can be."""
 
-    def by_slice(self, kept: Kept, coarse: CoarseBins) -> dict[int, Histogram]:
+    def by_slice(self, kept: Kept, coarse: CoarseBins) -> BySlice:
         """The whole model's, and those of the values of the segment columns in `kept`."""
+        return finished(self.by_slice_piecemeal(kept, coarse))
+
+    def by_slice_piecemeal(self, kept: Kept, coarse: CoarseBins) -> Piecemeal[BySlice]:
         return self._refined(partial(self._read, self.scope, kept), coarse)
 
     def with_traffic(self, coarse: CoarseBins) -> Histogram:
         """The whole model's. For a window by label time, it also has the rows that were predicted in it."""
 
-        def read(edges: Array | None) -> dict[int, Histogram]:
-            histogram = self._read(self.scope, {}, edges)[WHOLE_MODEL]
+        def read(edges: Array | None) -> Piecemeal[BySlice]:
+            histogram = (yield from self._read(self.scope, {}, edges))[WHOLE_MODEL]
             if self.scope.by_label:
-                predicted = self._read(replace(self.scope, by_label=False), {}, edges)[WHOLE_MODEL]
-                histogram = histogram.with_traffic(predicted)
+                predicted = yield from self._read(replace(self.scope, by_label=False), {}, edges)
+                histogram = histogram.with_traffic(predicted[WHOLE_MODEL])
             return {WHOLE_MODEL: histogram}
 
-        return self._refined(read, coarse)[WHOLE_MODEL]
+        return finished(self._refined(read, coarse))[WHOLE_MODEL]
 
-    def _refined(self, read: _Read, coarse: CoarseBins) -> dict[int, Histogram]:
+    def _refined(self, read: Callable[[Array | None], Piecemeal[BySlice]], coarse: CoarseBins) -> Piecemeal[BySlice]:
         if self.rows <= _EXACT_ROWS:
-            return read(None)
+            return (yield from read(None))
         edges = self._first_edges()
         for _ in range(_ROUNDS):
-            found = read(edges)
+            yield
+            found = yield from read(edges)
             too_wide = [histogram[coarse(histogram)] for histogram in found.values()]
             if not any(map(len, too_wide)):
                 break
-            low, high = (
-                np.concatenate([bins.low for bins in too_wide]),
-                np.concatenate([bins.high for bins in too_wide]),
-            )
+            low = np.concatenate([bins.low for bins in too_wide])
+            high = np.concatenate([bins.high for bins in too_wide])
             edges = split(edges, low, high, new_edges=_NEW_EDGES)
         return found
 
@@ -84,24 +91,34 @@ class HistogramReader:
         firsts = np.linspace(start, end - length, np.clip(round(minutes), 1, _SAMPLE_SPANS)).astype(int).tolist()
         scope = replace(self.scope, spans=merge_spans([(first, first + length) for first in firsts]))
         sample = self.reader.scores(scope, of_class=self.of_class, kept={}, edges=None, limit=3 * _EXACT_ROWS)
-        return first_edges(self._gather([sample], {})[WHOLE_MODEL])
+        return first_edges(self._added({}, sample, kept={})[WHOLE_MODEL])
 
-    def _read(self, scope: Scope, kept: Kept, edges: Array | None) -> dict[int, Histogram]:
-        ask = partial(self.reader.scores, of_class=self.of_class, kept=kept, edges=edges)
-        return self._gather(overlapped(ask, pieces(self.reader, scope, rows=self.rows)), kept)
-
-    def _gather(self, parts: Iterable[Groups], kept: Kept) -> dict[int, Histogram]:
-        found: dict[int, Histogram] = {}
-        for groups in parts:
-            is_valid = (groups.decision >= FIRST_CLASS) & ((groups.truth >= FIRST_CLASS) | (groups.truth == BLANK))
-            members = {WHOLE_MODEL: is_valid}
-            for indices in self.slices.find(groups, kept):
-                members |= {index: is_valid & (indices == index) for index in np.unique(indices).tolist()}
-            members.pop(NO_SLICE, None)  # A value that has come since the rows were counted.
-            unmerged = self._bin_for_each(groups)
-            for index, is_member in members.items():
-                found[index] = Histogram.merge([unmerged[is_member], *([found[index]] if index in found else [])])
+    def _read(self, scope: Scope, kept: Kept, edges: Array | None) -> Piecemeal[BySlice]:
+        reader = self.reader
+        ask = partial(
+            reader.scores, of_class=self.of_class, kept=kept, edges=edges, needs_unlabeled=self.needs_unlabeled
+        )
+        if self.in_small_pieces:
+            answers: Iterator[Groups] = map(ask, pieces(reader, scope, rows=self.rows, most=ROWS_PER_SMALL_PIECE))
+        else:
+            answers = overlapped(ask, pieces(reader, scope, rows=self.rows))
+        found: BySlice = {}
+        for groups in answers:
+            found = self._added(found, groups, kept=kept)
+            yield
         return found
+
+    def _added(self, found: BySlice, groups: Groups, *, kept: Kept) -> BySlice:
+        is_valid = (groups.decision >= FIRST_CLASS) & ((groups.truth >= FIRST_CLASS) | (groups.truth == BLANK))
+        members = {WHOLE_MODEL: is_valid}
+        for indices in self.slices.find(groups, kept):
+            members |= {index: is_valid & (indices == index) for index in np.unique(indices).tolist()}
+        members.pop(NO_SLICE, None)  # A value that has come since the rows were counted.
+        unmerged = self._bin_for_each(groups)
+        return found | {
+            index: Histogram.merge([unmerged[is_member], *([found[index]] if index in found else [])])
+            for index, is_member in members.items()
+        }
 
     def _bin_for_each(self, groups: Groups) -> Histogram:
         groups = as_sample(groups, self.weights)

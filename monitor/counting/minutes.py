@@ -5,9 +5,10 @@ from collections.abc import Iterable
 import numpy as np
 
 from monitor.config.model import Axis, Model
+from monitor.counting.quarters import Quarters
 from monitor.counting.slices import SliceIndex
 from monitor.counting.spread import bucket_entries
-from monitor.scoring.arrays import Array
+from monitor.scoring.arrays import Array, rounded
 from monitor.scoring.buckets import MinuteBuckets
 from monitor.scoring.counts import Confusion, Plane
 from monitor.source.groups import Groups, Kept
@@ -22,6 +23,7 @@ class MinuteCounts:
         for minute, packed in stored:
             self._buckets.load(minute, packed)
         self._unsaved: dict[int, bytes] = {}
+        self.quarters = Quarters()
 
     @property
     def by_label(self) -> bool:
@@ -38,13 +40,28 @@ class MinuteCounts:
 
     def replace(self, spans: list[Span], groups: Groups, kept: Kept) -> list[int]:
         """Makes the spans hold just these groups. Returns the minutes that changed."""
+        self.quarters.forget(minute for span in spans for minute in range(*span))
+        return self._put(spans, self._entries(groups, kept))
+
+    def replace_quarters(self, spans: list[Span], groups: Groups, kept: Kept) -> list[int]:
+        """The same for spans that `quarters.to_recount` gave."""
+        return self._put(*self.quarters.replace(spans, self._entries(groups, kept)))
+
+    def _entries(self, groups: Groups, kept: Kept) -> Array:
         self.slices.admit(groups, kept)
-        changed = self._buckets.replace(spans, bucket_entries(self._model, self.slices, groups, kept))
+        return bucket_entries(self._model, self.slices, groups, kept)
+
+    def _put(self, spans: list[Span], entries: Array) -> list[int]:
+        if len(self._layout.planes) > 1:
+            entries["value"] = rounded(entries["value"])  # Else the noise in a sum would look like a change.
+        changed = self._buckets.replace(spans, entries)
         self._unsaved |= changed
         return list(changed)
 
     def keep_only(self, span: Span) -> None:
-        self._unsaved |= self._buckets.keep(*span)
+        dropped = self._buckets.keep(*span)
+        self.quarters.forget(dropped)
+        self._unsaved |= dropped
 
     def confusion(self, span: Span) -> Confusion:
         return self._layout.confusion(self._buckets.total(*span, size=len(self.slices) * self._layout.size))

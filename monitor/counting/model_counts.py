@@ -22,10 +22,10 @@ from monitor.source.predictions import Scope
 from monitor.source.reader import Reader
 from monitor.times import DAY_MINUTES, minute_of
 
-OnProgress = Callable[[float], None]
+type OnProgress = Callable[[float], None]
 """Is told the share of a backfill that is done."""
 
-StoredBuckets = Callable[[Axis], Iterable[tuple[int, bytes]]]
+type StoredBuckets = Callable[[Axis], Iterable[tuple[int, bytes]]]
 
 
 class SavedCounts(Struct, frozen=True, kw_only=True):

@@ -10,16 +10,8 @@ from msgspec import Struct
 
 from monitor.config.model import Model
 from monitor.counting.frontier import Frontier, grown_minutes
-from monitor.source.arrivals import Arrivals, Stream
+from monitor.source.arrivals import Arrivals, Digests, Stream
 from monitor.times import Span, merge_spans, minute_of, spans_of
-
-_SAME = 1e-7
-
-Digests = dict[tuple[float, float], float]
-"""Of the labels in the overlap, by the minute that they count in and the minute that they came.
-
-They keep those from being recounted in every cycle, so losing them at a restart costs only time.
-"""
 
 
 class SeenLabels(Struct, frozen=True):
@@ -31,11 +23,20 @@ class SeenLabels(Struct, frozen=True):
 class Look(NamedTuple):
     """What a look found, and what to remember once those minutes are recounted."""
 
-    touched: list[Span]
+    quarters: set[int]
+    """That labels have touched."""
+    spans: list[Span]
+    """That they may have touched anywhere."""
     seen: SeenLabels
     digests: Digests
+    """Of the labels in the overlap. They keep those from being recounted in every cycle, so losing them at a restart
+    costs only time."""
     newest: float | None = None
     met_irregular_time: bool = False
+
+    @classmethod
+    def at_everything(cls, lookback: Span) -> Look:
+        return cls(set(), [lookback], SeenLabels(), Digests.of_nothing())
 
 
 def look_for_labels(
@@ -56,23 +57,17 @@ def look_for_labels(
     grown = grown_minutes(seen.by_minute, by_minute) if seen.frontier else []
     advanced = frontier.advance(by_minute, min(grown, default=None), now, model.overlap)
 
-    new_digests = arrivals.digests(lookback)
-    touched = _changed(digests, new_digests, came_since=prompt)
+    new_digests, touched_late = arrivals.digests(lookback), []
     if late := spans_of(minute for minute in grown if minute < prompt):
         stepped_back = (advanced.start, min(frontier.start, prompt))
-        touched |= set(stream.touched_minutes(merge_spans([stepped_back, *late])))
+        touched_late = stream.touched_minutes(merge_spans([stepped_back, *late]))
 
     next_start = min(advanced.start, next_prompt)
     return Look(
-        touched=spans_of(touched),
+        quarters=new_digests.quarters_unlike(digests.where(digests.came >= prompt)),
+        spans=spans_of(touched_late),
         seen=SeenLabels(advanced, {minute: labels for minute, labels in by_minute.items() if minute >= next_start}),
-        digests={(minute, came): digest for (minute, came), digest in new_digests.items() if came >= next_prompt},
+        digests=new_digests.where(new_digests.came >= next_prompt),
         newest=arrivals.newest,
         met_irregular_time=arrivals.irregular,
     )
-
-
-def _changed(before: Digests, after: Digests, *, came_since: int) -> set[int]:
-    new = {minute for (minute, came), digest in after.items() if abs(before.get((minute, came), 0) - digest) > _SAME}
-    gone = {minute for minute, came in before.keys() - after.keys() if came >= came_since}
-    return set(map(int, new | gone))

@@ -5,35 +5,37 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
-from itertools import pairwise
-from typing import TypeVar
-
-import numpy as np
 
 from monitor.source.predictions import Scope
 from monitor.source.reader import Reader
-
-Piece = TypeVar("Piece")
-Result = TypeVar("Result")
+from monitor.times import split_spans
 
 ROWS_PER_STATEMENT = 2_000_000
 _ONE_PIECE_ROWS = 500_000
 _AT_ONCE = 2
 
 
-def pieces(reader: Reader, scope: Scope, *, rows: float) -> list[Scope]:
-    """Of one span that has about so many rows."""
-    # Without an index each piece would be a scan of its own.
-    if rows <= _ONE_PIECE_ROWS or not reader.can_seek(by_label=scope.by_label):
-        return [scope]
-    count = _AT_ONCE * math.ceil(rows / ROWS_PER_STATEMENT / _AT_ONCE)
-    ((start, end),) = scope.spans
-    cuts = np.unique(np.linspace(start, end, count + 1).round().astype(int))
-    return [replace(scope, spans=[span]) for span in pairwise(cuts.tolist())]
+def in_even_shares(rows: float, *, most: int) -> int:
+    """How many statements of at most so many rows keep the source busy to the end."""
+    return _AT_ONCE * math.ceil(rows / most / _AT_ONCE)
 
 
-def overlapped(work: Callable[[Piece], Result], pieces: Iterable[Piece]) -> Iterator[Result]:
+def statements_for(rows: float, *, can_seek: bool, most: int = ROWS_PER_STATEMENT) -> int:
+    """Without an index, each would be a scan of its own."""
+    return in_even_shares(rows, most=most) if can_seek and rows > min(_ONE_PIECE_ROWS, most) else 1
+
+
+def pieces(reader: Reader, scope: Scope, *, rows: float, most: int = ROWS_PER_STATEMENT) -> list[Scope]:
+    """Of a scope that has about so many rows."""
+    count = statements_for(rows, can_seek=reader.can_seek(by_label=scope.by_label), most=most)
+    return [replace(scope, spans=spans) for spans in split_spans(scope.spans, count)] if count > 1 else [scope]
+
+
+def overlapped[Piece, Result](work: Callable[[Piece], Result], pieces: Iterable[Piece]) -> Iterator[Result]:
     """As `map`, two pieces at a time. Unlike an executor's `map`, it takes a piece only when it can start on it."""
+    if isinstance(pieces, list) and len(pieces) == 1:
+        yield work(pieces[0])
+        return
     with ThreadPoolExecutor(_AT_ONCE) as pool:
         running: deque[Future[Result]] = deque()
         for piece in pieces:

@@ -5,13 +5,17 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
+from operator import call
+from typing import NamedTuple
 
 import numpy as np
 
 from monitor.alerting.outlook import Outlook
 from monitor.alerting.snapshot import Snapshot
 from monitor.config.model import Model
-from monitor.counting.analyses import analyse, areas_as_arrays
+from monitor.counting.analysis import analyse, areas_as_arrays
+from monitor.counting.overlap import overlapped
+from monitor.counting.piecemeal import finished
 from monitor.counting.restated import records_of
 from monitor.counting.schedule import refresh_period
 from monitor.counting.segments import assign_to_largest
@@ -38,6 +42,13 @@ _MOST_CHUNKS = 20
 _FROM_THE_START = 0
 
 
+class _Chunk(NamedTuple):
+    kept: Kept
+    labels: Groups
+    everyone: Groups
+    """With the rows that have no label too."""
+
+
 class PastCounts:
     def __init__(
         self, reader: Reader, *, first: datetime, last: datetime, now: datetime, restated: bool = False
@@ -45,7 +56,7 @@ class PastCounts:
         """Reads what cycles from `first` to `last` would have needed."""
         self._reader, self._model, self._first, self._now, self._restated = reader, reader.model, first, now, restated
         model = self._model
-        reader.survey(now)  # Refuses times that can't be read.
+        reader.rely_on(reader.survey(now), now)  # It also refuses times that can't be read.
         span, by_label = (model.kept_at(first)[0], model.kept_at(last)[1]), model.window_by == "label"
         self.slices = SliceIndex(model)
         for column in self.slices.columns:
@@ -113,9 +124,8 @@ class PastCounts:
         for cycle, seconds in enumerate(self._refreshes(window, cycles.times)):
             if (window, seconds) not in self._areas:
                 own_weights = None if weights is None else weights[cycle]
-                analysis = analyse(
-                    self._reader, self.slices, self._scope(window, seconds), rows=rows[cycle], weights=own_weights
-                )
+                scope = self._scope(window, seconds)
+                analysis = finished(analyse(self._reader, self.slices, scope, rows=rows[cycle], weights=own_weights))
                 self._areas[window, seconds] = areas_as_arrays(analysis, slices=len(self.slices))
             by_cycle.append(self._areas[window, seconds])
         return {of_class: np.stack([areas[of_class] for areas in by_cycle]) for of_class in self._reader.schema.scores}
@@ -149,18 +159,24 @@ class PastCounts:
             Scope([(first, min(first + length, end))], self._now, by_label, with_superseded=not self._restated)
             for first in range(start, end, length)
         )
-        return Changes.in_order([part for scope in scopes for part in self._changes(scope)])
+        chunks = overlapped(call, (partial(self._ask, scope, self.slices.kept()) for scope in scopes))
+        return Changes.in_order([part for chunk in chunks for part in self._changes(chunk, by_label=by_label)])
 
-    def _changes(self, scope: Scope) -> Iterator[Changes]:
-        model, kept = self._model, self.slices.kept()
+    def _ask(self, scope: Scope, kept: Kept) -> _Chunk:
+        reader = self._reader
         if self._restated:
-            labels = _known_from_the_start(self._reader.counts(scope, kept))
-            self._note_real_labels(labels.take(labels.has_label))
-            return self._spread(labels, kept=kept, sign=1)
-        labels = label_events(self._reader, scope, kept)
+            labels = _known_from_the_start(reader.counts(scope, kept))
+            return _Chunk(kept, labels, everyone=labels)
+        labels = label_events(reader, scope, kept)
+        has_everyone = scope.by_label or not self._model.labels
+        return _Chunk(kept, labels, everyone=labels if has_everyone else reader.counts(scope, kept))
+
+    def _changes(self, chunk: _Chunk, *, by_label: bool) -> Iterator[Changes]:
+        model, (kept, labels, everyone) = self._model, chunk
         self._note_real_labels(labels.take(labels.has_label))
-        everyone = self._reader.counts(scope, kept) if model.labels and not scope.by_label else labels
-        as_labels_came = partial(self._as_labels_came, everyone=everyone, kept=kept, by_label=scope.by_label)
+        if self._restated:
+            return self._spread(labels, kept=kept, sign=1)
+        as_labels_came = partial(self._as_labels_came, everyone=everyone, kept=kept, by_label=by_label)
         if model.assume_negative_after and model.watches_the_present:
             unassuming = model.varied(assume_negative_after=None)
             as_given = relabeled(unassuming, labels, np.where(labels.has_label, labels.truth, BLANK))

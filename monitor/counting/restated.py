@@ -24,7 +24,7 @@ from monitor.scoring.timeline import Changes, PastCycles, Timeline
 from monitor.scoring.window import WindowScores
 from monitor.times import HOUR_MINUTES, hour_of, minute_of, start_of
 
-Entries = Callable[[Axis], Iterable[Array]]
+type Entries = Callable[[Axis], Iterable[Array]]
 """Gives all the buckets' entries, some at a time."""
 
 _BESIDE_THE_WHOLE_MODEL = WHOLE_MODEL + 1

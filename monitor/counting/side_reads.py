@@ -59,12 +59,12 @@ class SideReads(Struct, frozen=True, kw_only=True):
     """By the minutes of the window."""
     has_older_rows: bool = False
 
-    def in_doubt(self) -> "SideReads":
+    def in_doubt(self) -> SideReads:
         return SideReads(delays=self.delays and replace(self.delays, at=None))
 
     def refreshed(
         self, reader: Reader, by_window_time: MinuteCounts, by_prediction_time: MinuteCounts, now: datetime
-    ) -> "SideReads":
+    ) -> SideReads:
         """Those that are due."""
         model = reader.model
         start, end = model.lookback_at(now)

@@ -11,15 +11,17 @@ from msgspec.structs import replace
 
 from monitor.counting.frontier import Frontier, grown_minutes
 from monitor.counting.minutes import MinuteCounts
-from monitor.counting.new_labels import Digests, Look, SeenLabels, look_for_labels
+from monitor.counting.new_labels import Look, SeenLabels, look_for_labels
+from monitor.counting.quarters import minutes_of
 from monitor.counting.recounter import Recounter
 from monitor.counting.schedule import CHEAP_ROWS
 from monitor.scoring.arrays import Array
-from monitor.source.arrivals import Stream
+from monitor.source.arrivals import Digests, Stream
 from monitor.source.reader import Reader
 from monitor.times import DAY_MINUTES, HOUR_MINUTES, MINUTE, Span, clip_spans, minutes_in, spans_of, subtract_spans
 
 _DRASTIC_SHARE = 0.5
+_CHEAP_PART = 0.2  # Of a larger table, each minute is a few groups, and they cost more than its rows.
 _FIRST_REACH = DAY_MINUTES + HOUR_MINUTES  # Far enough to find the next of some daily batches.
 
 
@@ -104,24 +106,27 @@ class Tracker:
         first, counted_until = self._drop_what_has_left(now)
         held = (first, end := model.kept_at(now)[1])
         looks, tail = self._look_for_labels(now), self._tail(first, counted_until, end)
-        touched = [span for look in looks for span in look.touched]
-        expected = clip_spans([*touched, tail.span, self._newly_assumed(now), (also_since or end, end)], *held)
+        quarters = {quarter for look in looks for quarter in look.quarters}
+        touched = clip_spans(minutes_of(quarters), *held)
+        anywhere = [span for look in looks for span in look.spans]
+        in_full = clip_spans([*anywhere, tail.span, self._newly_assumed(now), (also_since or end, end)], *held)
         audit_minutes = self._audit_minutes(now, rows=counts.rows(held))
         audit = clip_spans(self._on_the_ring(model.kept_at(now)[0], audit_minutes), *held)
         audited_before = counts.cells(audit)
 
         self._verify(recounter, held)
         recounter.recount(self._long_silence(tail), size_is_known=False)
-        recounter.recount([*expected, *audit], size_is_known=end - self.progress.counted[1] < DAY_MINUTES)
+        whole_minutes = [*in_full, *audit, *([] if recounter.gains_by_quarters(touched) else touched)]
+        recounter.recount(whole_minutes, size_is_known=end - self.progress.counted[1] < DAY_MINUTES)
+        recounter.recount_quarters(quarters, within=touched)
         followed = self._follow(tail, recounter, now, within=held)
 
-        surprises = subtract_spans(spans_of(recounter.changed), expected)
+        surprises = subtract_spans(spans_of(recounter.changed), [*in_full, *touched])
         is_drastic = followed.has_emptied or _differ_much(audited_before, counts.cells(audit))
         extra_rows = max(self.progress.extra_rows - counts.rows(held) * audit_minutes / model.kept_minutes, 0)
         around = _Around(rows=0, repairs=0)
-        if is_drastic or extra_rows <= counts.rows(
-            held
-        ):  # Else a trickle of edits would have all recounted each cycle.
+        # Without a limit, a trickle of edits would have all recounted each cycle.
+        if is_drastic or extra_rows <= counts.rows(held):
             around = self._look_around(recounter, [*surprises, *followed.shrunk], within=held)
         frontier = followed.frontier
         if followed.shrunk:
@@ -183,7 +188,8 @@ class Tracker:
         ):
             return model.kept_minutes
         period = max(model.audit - model.interval, model.interval)
-        share = max((now - looked_at) / period, CHEAP_ROWS / max(rows, 1))
+        cheap_share = 1 if rows < CHEAP_ROWS else CHEAP_ROWS * _CHEAP_PART / max(rows, 1)
+        share = max((now - looked_at) / period, cheap_share)
         return min(math.ceil(share * model.kept_minutes), model.kept_minutes)
 
     def _on_the_ring(self, start_of_lookback: int, minutes: int) -> list[Span]:
@@ -196,16 +202,17 @@ class Tracker:
         """In each stream."""
         model, schema, lookback = self._model, self._reader.schema, self._model.kept_at(now)
         if not schema.has_label_times:
-            return [Look(touched=[lookback], seen=SeenLabels(), digests={})]
+            return [Look.at_everything(lookback)]
         looks, looked_at = [], self.progress.looked_at
         for place, source in enumerate(schema.streams):
             stream = Stream(schema, source, now, by_label=self.counts.by_label)
             if looked_at and looked_at <= now <= looked_at + model.audit:
-                seen, digests = self.progress.streams.get(place, SeenLabels()), self._digests.get(place, {})
+                seen = self.progress.streams.get(place, SeenLabels())
+                digests = self._digests.get(place, Digests.of_nothing())
                 looks.append(look_for_labels(model, stream, seen, digests, looked_at=looked_at, now=now))
             else:
-                afresh = look_for_labels(model, stream, SeenLabels(), {}, looked_at=now, now=now)
-                looks.append(afresh._replace(touched=[lookback]))
+                afresh = look_for_labels(model, stream, SeenLabels(), Digests.of_nothing(), looked_at=now, now=now)
+                looks.append(afresh._replace(spans=[lookback]))
         if any(look.met_irregular_time for look in looks):
             self._reader.stop_relying_on_plain_times()
         return looks

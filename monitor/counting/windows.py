@@ -8,7 +8,8 @@ from msgspec.structs import replace
 
 from monitor.alerting.outlook import Outlook
 from monitor.alerting.snapshot import Snapshot
-from monitor.counting.analyses import Analyses, areas_as_arrays
+from monitor.counting.analyses import Analyses
+from monitor.counting.analysis import areas_as_arrays
 from monitor.counting.model_counts import ModelCounts
 from monitor.results.status import Evaluation, FloorStatus
 from monitor.results.windows import Notice, NoticeKind, WindowResult

@@ -5,7 +5,7 @@ from datetime import datetime
 from functools import cached_property
 
 from monitor.config.model import Model
-from monitor.counting.analyses import read_rule_set
+from monitor.counting.analysis import read_rule_set
 from monitor.counting.histograms import HistogramReader
 from monitor.counting.model_counts import ModelCounts
 from monitor.results.alerts import Subject
@@ -38,7 +38,7 @@ class Stretch:
     def model(self) -> Model:
         return self.counts.model
 
-    def over(self, ages: Ages) -> "Stretch":
+    def over(self, ages: Ages) -> Stretch:
         return replace(self, ages=ages)
 
     @cached_property
@@ -55,7 +55,7 @@ class Stretch:
         """None unless it can be relied on."""
         return None if self.is_provisional(metric) else number(self.scores.score(metric).value[self.slice_index])
 
-    def is_well_under(self, other: "Stretch", metric: str) -> bool:
+    def is_well_under(self, other: Stretch, metric: str) -> bool:
         """Beyond chance, and by enough to matter."""
         own, others = self.value(metric), other.value(metric)
         are_apart = self.scores.score(metric).high[self.slice_index] < other.scores.score(metric).low[self.slice_index]

@@ -8,7 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from monitor.config.model import Model
-from monitor.counting.overlap import ROWS_PER_STATEMENT, overlapped
+from monitor.counting.overlap import overlapped, statements_for
 from monitor.counting.schedule import is_due
 from monitor.present.tally import Stored, Tally, raise_to
 from monitor.present.traffic import LABELS
@@ -70,15 +70,18 @@ class LabelFlow:
 
     def _ask(self, stream: Stream, traffic: Series, *, start: int) -> Array:
         """The labels, and the steps that they waited, each as [step, side]."""
-        pieces = int(traffic.total(start, traffic.end) // ROWS_PER_STATEMENT) + 1
-        cuts = np.unique(np.linspace(start, traffic.end, pieces + 1).astype(int)) * STEP_MINUTES
+        rows = float(traffic.total(start, traffic.end))
+        pieces = statements_for(rows, can_seek=stream.can_seek)
+        first = max(start, traffic.first or start)  # A young table's rows would else all be in the last piece.
+        inner = np.linspace(first, traffic.end, pieces + 1).astype(int)[1:]
+        cuts = np.unique([start, *inner]) * STEP_MINUTES
 
         def ask(span: tuple[int, int]) -> Flow:
             return stream.flow(span, minutes=STEP_MINUTES)
 
         found = np.zeros((2, traffic.end - start, len(SIDES)))
         labels, waited = found
-        for flow in overlapped(ask, pairwise(cuts.tolist())):
+        for flow in overlapped(ask, list(pairwise(cuts.tolist()))):
             is_flagged = (flow.decision == FLAGGED) & (not self._model.classes)
             place = (flow.block.astype(int) - start, np.where(is_flagged, FLAGGED_SIDE, UNFLAGGED_SIDE))
             np.add.at(labels, place, flow.labels)

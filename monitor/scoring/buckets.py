@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from monitor.scoring.arrays import Array, rounded
+from monitor.scoring.arrays import Array
 from monitor.times import DAY_MINUTES, HOUR_MINUTES, Span
 
 ENTRY = np.dtype([("minute", "<i4"), ("flat", "<u4"), ("value", "<f8")])
@@ -19,7 +19,7 @@ def entries_of(minute: Array, flat: Array, value: Array) -> Array:
     keys, inverse = np.unique((minute.astype(np.int64) << 32) | flat, return_inverse=True)
     entries = np.empty(len(keys), ENTRY)
     entries["minute"], entries["flat"] = keys >> 32, keys & 0xFFFFFFFF
-    entries["value"] = rounded(np.bincount(inverse, value, len(keys)))  # Else the noise would look like a change.
+    entries["value"] = np.bincount(inverse, value, len(keys))
     return entries.compress(entries["value"] != 0)
 
 
@@ -45,12 +45,27 @@ def _add_up(packed: bytes, size: int = 0) -> Array:
     return np.bincount(entries["flat"], entries["value"], size).astype(float, copy=False)
 
 
+def _summed(packed: bytes) -> bytes:
+    """One entry for each place."""
+    total = _add_up(packed)
+    (places,) = total.nonzero()
+    entries = np.zeros(len(places), ENTRY)
+    entries["flat"], entries["value"] = places, total[places]
+    return entries.tobytes()
+
+
+def _whole(start: int, end: int, size: int) -> range:
+    """The numbers of the pieces of this size that lie within the span."""
+    return range(-(-start // size), end // size)
+
+
 class MinuteBuckets:
     """Entries are packed by the hour, so a quiet model costs a few bytes a row and a busy one a few bytes a cell."""
 
     def __init__(self) -> None:
         self._hours: dict[int, bytes] = {}
-        self._sums: dict[int, dict[int, bytes]] = {HOUR_MINUTES: {}, DAY_MINUTES: {}}
+        self._hour_sums: dict[int, bytes] = {}
+        self._day_sums: dict[int, bytes] = {}
 
     def load(self, minute: int, packed: bytes) -> None:
         """Adds a stored minute. They must come in order."""
@@ -84,14 +99,12 @@ class MinuteBuckets:
             self._hours[hour] = block[: cut.start] + new + block[cut.stop :]
             if not self._hours[hour]:
                 del self._hours[hour]
-            for size, sums in self._sums.items():
-                sums.pop(start // size, None)
+            self._hour_sums.pop(hour, None)
+            self._day_sums.pop(start // DAY_MINUTES, None)
 
     def keep(self, start: int, end: int) -> dict[int, bytes]:
         """Drops every minute outside the span, and returns them as changed."""
-        for size, sums in self._sums.items():
-            for index in [index for index in sums if (index + 1) * size <= start]:
-                del sums[index]
+        self._day_sums = {day: packed for day, packed in self._day_sums.items() if day >= start // DAY_MINUTES}
         first, last = min(self._hours, default=0) * HOUR_MINUTES, (max(self._hours, default=-1) + 1) * HOUR_MINUTES
         return self.replace([(first, min(start, last)), (max(end, first), last)], np.empty(0, ENTRY))
 
@@ -100,10 +113,10 @@ class MinuteBuckets:
 
     def total(self, start: int, end: int, *, size: int) -> Array:
         """A flattened confusion of at least this size."""
-        return _add_up(b"".join(self._parts(start, end, DAY_MINUTES)), size)
+        return _add_up(b"".join(self._by_days(start, end)), size)
 
     def entries(self, start: int, end: int) -> Array:
-        return np.frombuffer(b"".join(self._raw(*piece) for piece in _pieces(start, end, HOUR_MINUTES)), ENTRY)
+        return np.frombuffer(b"".join(self._by_hours(start, end, self._hour)), ENTRY)
 
     def by_minute(self, start: int, end: int, *, among: Callable[[Array], Array]) -> dict[int, int]:
         """For each minute that has any, the sum at the places that `among` marks."""
@@ -116,33 +129,38 @@ class MinuteBuckets:
             found.update(zip((held + first).tolist(), sums[held].tolist(), strict=True))
         return found
 
-    def _raw(self, start: int, end: int) -> bytes:
-        block = self._hours.get(start // HOUR_MINUTES, b"")
-        return block if end - start == HOUR_MINUTES or not block else block[_cut(block, start, end)]
+    def _by_days(self, start: int, end: int) -> list[bytes]:
+        """Packed entries that add up to the span's."""
+        if not (days := _whole(start, end, DAY_MINUTES)):
+            return self._by_hours(start, end, self._hour_sum)
+        before = self._by_hours(start, days.start * DAY_MINUTES, self._hour_sum)
+        after = self._by_hours(days.stop * DAY_MINUTES, end, self._hour_sum)
+        return [*before, *map(self._day_sum, days), *after]
 
-    def _parts(self, start: int, end: int, size: int) -> Iterator[bytes]:
-        for first, last in _pieces(start, end, size):
-            if last - first == size:
-                yield self._sum(first, size)
-            elif size == DAY_MINUTES:
-                yield from self._parts(first, last, HOUR_MINUTES)
-            else:
-                yield self._raw(first, last)
+    def _by_hours(self, start: int, end: int, of_hour: Callable[[int], bytes]) -> list[bytes]:
+        hours = _whole(start, end, HOUR_MINUTES)
+        if hours.start > hours.stop:
+            return [self._within_an_hour(start, end)]
+        before = self._within_an_hour(start, hours.start * HOUR_MINUTES)
+        return [before, *map(of_hour, hours), self._within_an_hour(hours.stop * HOUR_MINUTES, end)]
 
-    def _sum(self, start: int, size: int) -> bytes:
-        """The entries of a whole hour or day, added up."""
-        sums = self._sums[size]
-        if (packed := sums.get(start // size)) is not None:
-            return packed
-        if size == HOUR_MINUTES:
-            parts = self._raw(start, start + size)
-            if len(parts) < _WORTH_SUMMING_BYTES:
-                return parts
-        else:
-            parts = b"".join(self._parts(start, start + size, HOUR_MINUTES))
-        total = _add_up(parts)
-        (places,) = total.nonzero()
-        entries = np.zeros(len(places), ENTRY)
-        entries["flat"], entries["value"] = places, total[places]
-        sums[start // size] = entries.tobytes()
-        return sums[start // size]
+    def _within_an_hour(self, start: int, end: int) -> bytes:
+        block = self._hours.get(start // HOUR_MINUTES) if start < end else None
+        return block[_cut(block, start, end)] if block else b""
+
+    def _hour(self, hour: int) -> bytes:
+        return self._hours.get(hour, b"")
+
+    def _hour_sum(self, hour: int) -> bytes:
+        block = self._hours.get(hour, b"")
+        if len(block) < _WORTH_SUMMING_BYTES:
+            return block
+        if hour not in self._hour_sums:
+            self._hour_sums[hour] = _summed(block)
+        return self._hour_sums[hour]
+
+    def _day_sum(self, day: int) -> bytes:
+        if day not in self._day_sums:
+            hours = _whole(day * DAY_MINUTES, (day + 1) * DAY_MINUTES, HOUR_MINUTES)
+            self._day_sums[day] = _summed(b"".join(map(self._hour_sum, hours)))
+        return self._day_sums[day]

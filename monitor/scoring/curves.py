@@ -14,7 +14,7 @@ from monitor.scoring.formulas import Sample
 TOLERANCE = 0.002
 
 _TRACED_POINTS = 1200
-_EVEN_POINTS = 400
+_EVEN_POINTS, _FEWEST_EVEN_POINTS = 400, 40
 _TOP_RANKS = 100
 
 
@@ -100,6 +100,10 @@ class Histogram:
         return self.cells[:, self.layout.position(plane)]
 
     @property
+    def positive_rows(self) -> Array:
+        return self._plane(Plane.ROWS)[:, Truth.POSITIVE]
+
+    @property
     def _positive(self) -> Array:
         return self._plane(Plane.WEIGHTS)[:, Truth.POSITIVE]
 
@@ -139,7 +143,7 @@ class Histogram:
         # At worst the negatives come first and the positives one by one. At best the positives tie, ahead of them.
         growth = ratio(positive, tp - positive + fp, otherwise=0)
         one_by_one = 1 - ratio(fp * np.log1p(growth), positive, otherwise=0)
-        has_several = self._plane(Plane.ROWS)[:, Truth.POSITIVE] > 1
+        has_several = self.positive_rows > 1
         worst = np.where(has_several, np.minimum(one_by_one, at_end), at_end)
         best = ratio(tp, tp + fp - negative, otherwise=0)
         tied = self.low == self.high
@@ -161,7 +165,9 @@ def first_edges(sample: Histogram) -> Array:
     scores = sample.low
     top = scores[:_TOP_RANKS]
     between_the_top = np.interp(np.arange(0, len(top) - 1, 0.25), np.arange(len(top)), top)
-    evenly = scores[:: len(scores) // _EVEN_POINTS + 1]
+    # Most rows are far below any positive, and cost the source least in a few wide bins.
+    even_points = max(_EVEN_POINTS - int(sample.positive_rows.sum()) // 2, _FEWEST_EVEN_POINTS)
+    evenly = scores[:: len(scores) // even_points + 1]
     return np.unique(np.concatenate([scores[sample.outline(_TRACED_POINTS)], evenly, between_the_top]))
 
 

@@ -3,7 +3,6 @@
 Such a table is a *stream*: a source of labels, or under `repeats` the predictions, since one can displace another.
 """
 
-import math
 from datetime import datetime
 from typing import Any, NamedTuple
 
@@ -11,21 +10,43 @@ import numpy as np
 import sqlalchemy as sa
 
 from monitor.scoring.arrays import Array
+from monitor.scoring.buckets import entries_of
 from monitor.source.label_sources import LabelSource
 from monitor.source.predictions import labeled_ids
 from monitor.source.schema import Schema
 from monitor.source.sql import Sql, Template, case, constant
 from monitor.source.timestamps import TimeColumn
 from monitor.source.values import BLANK
-from monitor.times import MINUTE, Span, minute_of
+from monitor.times import MINUTE, QUARTERS, Span, minute_of
 
-_NO_MINUTE = -1
+_NOWHERE = -1
+_SAME = 1e-7
+
+
+class Digests(NamedTuple):
+    """A sum that changes with any of the rows, for each quarter that they count in and each minute that they came."""
+
+    quarter: Array
+    came: Array
+    value: Array
+
+    @classmethod
+    def of_nothing(cls) -> Digests:
+        return cls(*np.empty((3, 0)))
+
+    def where(self, which: Array) -> Digests:
+        return Digests(*(array[which] for array in self))
+
+    def quarters_unlike(self, other: Digests) -> set[int]:
+        quarter, came, value = map(np.concatenate, zip(self, other._replace(value=-other.value), strict=True))
+        difference = entries_of(minute=quarter, flat=came.astype(np.int64), value=value)
+        return set(difference["minute"][abs(difference["value"]) > _SAME].tolist())
 
 
 class Arrivals(NamedTuple):
-    """Rows, summed by the minute that they came and, unless that is long ago, by the minute that they count in."""
+    """Rows, summed by the minute that they came and, unless that is long ago, by the quarter that they count in."""
 
-    minute: Array
+    quarter: Array
     came: Array
     labels: Array
     digest: Array
@@ -36,10 +57,9 @@ class Arrivals(NamedTuple):
         minutes, index = np.unique(self.came.astype(np.int64), return_inverse=True)
         return dict(zip(minutes.tolist(), np.bincount(index, self.labels).astype(int).tolist(), strict=True))
 
-    def digests(self, counted: Span) -> dict[tuple[float, float], float]:
-        inside = (self.minute >= counted[0]) & (self.minute < counted[1])
-        minute, came, digest = (array[inside].tolist() for array in (self.minute, self.came, self.digest))
-        return dict(zip(zip(minute, came, strict=True), digest, strict=True))
+    def digests(self, counted: Span) -> Digests:
+        minute = self.quarter // QUARTERS
+        return Digests(self.quarter, self.came, self.digest).where((minute >= counted[0]) & (minute < counted[1]))
 
 
 class Flow(NamedTuple):
@@ -59,6 +79,11 @@ class Stream:
         self._now, self._by_label = now, by_label
         self._database, self._lookback = source.relation.database, schema.model.kept_at(now)
 
+    @property
+    def can_seek(self) -> bool:
+        """Whether a statement on a span of time can skip the other rows."""
+        return self._time.indexed or not self._schema.dialect.has_indexes
+
     def arrivals(self, *, since: int, prompt: int) -> Arrivals:
         """The rows dated from the minute `since` until now. Those before `prompt` are only counted."""
         touched = self._touched([(since, minute_of(self._now) + 1)])
@@ -72,9 +97,12 @@ class Stream:
             touched.c.m_truth,
             touched.c.m_decision,
         )
-        minute = case([(Template("{0} < {1}", touched.c.m_labeled, prompt * 60), _NO_MINUTE)], touched.c.m_minute)
-        columns = [minute.label("m_key"), came.label("m_came"), digest.label("m_digest")]
-        placed = sa.select(*columns, touched.c.m_labeled, touched.c.m_irregular).where(touched.c.m_minute.is_not(None))
+        quarter = self._schema.dialect.block_at(touched.c.m_counts_at, 60 // QUARTERS)
+        key = case([(Template("{0} < {1}", touched.c.m_labeled, prompt * 60), _NOWHERE)], quarter)
+        columns = [key.label("m_key"), came.label("m_came"), digest.label("m_digest")]
+        placed = sa.select(*columns, touched.c.m_labeled, touched.c.m_irregular).where(
+            touched.c.m_counts_at.is_not(None)
+        )
         keyed = placed.subquery("m_keyed").c
         sums = (
             sa.func.count(),
@@ -83,34 +111,36 @@ class Stream:
             sa.func.max(keyed.m_irregular),
         )
         statement = sa.select(keyed.m_key, keyed.m_came, *sums).group_by(keyed.m_key, keyed.m_came)
-        (minutes, came_at, rows, digests, newest, irregular), _ = self._database.arrays(statement)
+        (quarters, came_at, rows, digests, newest, irregular), _ = self._database.arrays(statement)
         return Arrivals(
-            minutes, came_at, rows, digests, float(newest.max()) if len(newest) else None, bool(irregular.any())
+            quarters, came_at, rows, digests, float(newest.max()) if len(newest) else None, bool(irregular.any())
         )
 
     def touched_minutes(self, spans: list[Span]) -> list[int]:
         """Of the lookback, by the rows that are dated in these spans."""
-        minute = self._touched(spans).c.m_minute
-        statement = sa.select(minute).where(Template("{0} >= {1} AND {0} < {2}", minute, *self._lookback)).distinct()
+        touched = self._touched(spans)
+        minute = self._schema.dialect.minute_at(touched.c.m_counts_at)
+        is_kept = Template("{0} >= {1} AND {0} < {2}", minute, *self._lookback)
+        statement = sa.select(minute).select_from(touched).where(is_kept).distinct()
         return [int(found) for (found,) in self._database.rows(statement)]
 
     def flow(self, span: Span, *, minutes: int) -> Flow:
         """The labels that are dated in the span and apply to a prediction, by blocks of so many minutes."""
-        touched, dialect = self._touched([span]).c, self._schema.dialect
-        block = Template(dialect.floor, Template("{0} / {1}", touched.m_labeled, minutes * 60))
+        touched = self._touched([span]).c
+        block = self._schema.dialect.block_at(touched.m_labeled, minutes * 60)
         applies = [Template("{0} <> {1}", touched.m_truth, BLANK)]
         if self._source.within:
-            applies.append(Template("{0} > {1}", touched.m_minute, _NO_MINUTE))
-        keyed = sa.select(block.label("m_block"), touched.m_decision, touched.m_minute).where(*applies)
+            applies.append(Template("{0} > {1}", touched.m_counts_at, _NOWHERE))
+        keyed = sa.select(block.label("m_block"), touched.m_decision, touched.m_counts_at).where(*applies)
         *keys, predicted = keyed.subquery("m_keyed").c
         statement = sa.select(*keys, sa.func.count(), sa.func.avg(predicted)).group_by(*keys)
-        (blocks, decisions, labels, mean_minute), _ = self._database.arrays(statement)
+        (blocks, decisions, labels, mean_seconds), _ = self._database.arrays(statement)
         # Each label is taken to lie in the middle of its block, which saves reading its time a second time.
-        waited = np.nan_to_num((blocks + 0.5) * minutes - (mean_minute + 0.5))
+        waited = np.nan_to_num((blocks + 0.5) * minutes - mean_seconds / 60)
         return Flow(blocks, decisions, labels, minutes_waited=labels * waited)
 
     def _touched(self, spans: list[Span]) -> sa.CTE:
-        """Each row of the spans, with each minute that it bears on."""
+        """Each row of the spans, with each time whose counts it bears on."""
         schema, source = self._schema, self._source
         own = [self._time.seconds.label("m_labeled"), source.truth.label("m_truth")]
         is_known = Template("NOT {0}", self._time.is_after(self._now))
@@ -131,12 +161,12 @@ class Stream:
 
     def _within_reach(self, placed: sa.CTE, came: sa.CTE) -> list[Any]:
         """The place's columns. Under `within`, a label touches no prediction that it is too early or late for."""
-        minute, *others = (placed.c[name] for name in _PLACE)
+        seconds, *others = (placed.c[name] for name in _PLACE)
         if self._by_label or not self._source.within:
-            return [minute, *others]
-        reach = math.ceil(self._source.within / MINUTE) + 1
-        is_beyond = Template("{0} / 60 NOT BETWEEN {1} AND {1} + {2}", came.c.m_labeled, minute, reach)
-        return [case([(is_beyond, _NO_MINUTE)], minute).label("m_minute"), *others]
+            return [seconds, *others]
+        reach = (self._source.within + MINUTE).total_seconds()
+        is_beyond = Template("{0} - {1} NOT BETWEEN -60 AND {2}", came.c.m_labeled, seconds, reach)
+        return [case([(is_beyond, float(_NOWHERE))], seconds).label("m_counts_at"), *others]
 
     def _pruning(self) -> list[Sql]:
         """Engines without indexes skip partitions by this. The others could be led to the wrong index by it."""
@@ -172,10 +202,10 @@ class Stream:
         return places
 
 
-_PLACE = ("m_minute", "m_irregular", "m_decision")
+_PLACE = ("m_counts_at", "m_irregular", "m_decision")
 
 
 def _place(time: TimeColumn, decision: Sql) -> list[sa.Label[Any]]:
     irregular = time.is_irregular()
-    expressions = (time.minute, constant(0) if irregular is None else irregular, decision)
+    expressions = (time.seconds, constant(0) if irregular is None else irregular, decision)
     return [expression.label(name) for name, expression in zip(_PLACE, expressions, strict=True)]

@@ -5,7 +5,7 @@ import weakref
 from collections.abc import Callable, Hashable, Iterable
 from importlib import import_module
 from itertools import chain
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import sqlalchemy as sa
@@ -25,10 +25,9 @@ from monitor.source.dialects.base import Kind
 from monitor.source.dialects.connector import Connector, Failure
 from monitor.source.files import FileListing
 from monitor.source.limit import ConnectionLimit
+from monitor.source.numbering import Numbering, TextColumn
+from monitor.source.sql import AnySelect, Template
 from monitor.watchdog import Watchdog
-
-T = TypeVar("T")
-AnySelect = sa.Select[*tuple[Any, ...]]
 
 _LONGEST_CONNECT_SECONDS = 10
 _GRACE_SECONDS = 1  # Lets a server that enforces the timeout itself give its own error.
@@ -42,7 +41,7 @@ class _Server:
         connector: type[Connector] = import_module(f"monitor.source.dialects.{url.get_backend_name()}").CONNECTOR
         try:
             self.connector = connector(url, connections=connections, connect_seconds=connect_seconds)
-        except (ImportError, sa.exc.NoSuchModuleError):
+        except ImportError, sa.exc.NoSuchModuleError:
             raise ConfigError(
                 f"the {connector.extra} driver is missing. "
                 f"In the project's folder, run: pip install '.[{connector.extra}]'"
@@ -82,6 +81,8 @@ class Database:
         self._watchdog = watchdog or Watchdog()
         self.listings: dict[str, FileListing] = {}
         """For each `table` that names files, those that its SQL was written for."""
+        self.numberings: dict[str, Numbering] = {}
+        """By the name that statements give a column."""
 
     def files_have_changed(self) -> bool:
         return any(listing.is_outdated for listing in self.listings.values())
@@ -90,7 +91,7 @@ class Database:
         """Closes the idle connections. A later statement opens a new one."""
         self.engine.dispose()
 
-    def run(self, work: Callable[[sa.Connection], T]) -> T:
+    def run[T](self, work: Callable[[sa.Connection], T]) -> T:
         """Does the work in a short transaction of its own, so that nothing of ours holds up a vacuum or a migration."""
         attempts = Retrying(
             retry=retry_if_exception_type(SourceConflict),
@@ -114,7 +115,7 @@ class Database:
             raise type(error)(f"{self.name}: {error}") from None
         return result
 
-    def _attempt(self, work: Callable[[sa.Connection], T], after_conflict: bool) -> T:
+    def _attempt[T](self, work: Callable[[sa.Connection], T], after_conflict: bool) -> T:
         self._watchdog.raise_if_stopped()
         try:
             with self.connector.connect(self._timeout, after_conflict) as connection:
@@ -125,7 +126,7 @@ class Database:
             is_conflict = self._failure(error) is Failure.CONFLICT
             raise (SourceConflict if is_conflict else SourceError)(first_line(error)) from error
 
-    def _transact(self, connection: sa.Connection, work: Callable[[sa.Connection], T]) -> T:
+    def _transact[T](self, connection: sa.Connection, work: Callable[[sa.Connection], T]) -> T:
         driver = connection.connection.driver_connection
         seconds = self._timeout + _GRACE_SECONDS
         with self._watchdog.deadline(seconds, abort=lambda: self.connector.abort(driver)) as aborted:
@@ -166,16 +167,22 @@ class Database:
         return self.run(lambda connection: list(connection.execute(statement)))
 
     def arrays(
-        self, statement: AnySelect, *, texts: int = 0, edges: list[float] | None = None
-    ) -> tuple[list[Array], list[tuple[list[Any], Array]]]:
+        self, statement: AnySelect, *, texts: int = 0, edges: list[float] | None = None, are_whole: bool = False
+    ) -> tuple[list[Array], list[TextColumn]]:
         """The result by column. The first `texts` columns come as distinct values and indices, the rest as floats.
 
-        `edges` are those of the statement's `Dialect.bin`, if it has one.
+        `edges` are those of the statement's `Dialect.bin`, if it has one. `are_whole`: no number has a fraction.
         """
 
-        def fetch(connection: sa.Connection) -> tuple[list[Array], list[tuple[list[Any], Array]]]:
+        def fetch(connection: sa.Connection) -> tuple[list[Array], list[TextColumn]]:
             if edges is not None:
                 self.connector.load_edges(connection, edges)
+            if (
+                not texts
+                and self.dialect.can_list(are_whole=are_whole)
+                and (listed := self._listed(connection, statement))
+            ):
+                return listed, []
             distinct = [_Index() for _ in range(texts)]
             with connection.execute(statement) as result:
                 width = len(statement.selected_columns)
@@ -184,9 +191,18 @@ class Database:
                     batches.append(_to_array(batch, distinct, width))
             columns = list(np.concatenate(batches).T)
             indexed = zip(distinct, columns, strict=False)
-            return columns[texts:], [(list(values), column.astype(np.int64)) for values, column in indexed]
+            return columns[texts:], [TextColumn(list(values), column.astype(np.int64)) for values, column in indexed]
 
         return self.run(fetch)
+
+    def _listed(self, connection: sa.Connection, statement: AnySelect) -> list[Array] | None:
+        """The columns by `Dialect.listing`, unless the server has cut one short."""
+        named = (column.label(f"m_{place}") for place, column in enumerate(statement.selected_columns))
+        result = statement.with_only_columns(*named, maintain_column_froms=True).subquery("m_result")
+        lists = (Template(f"coalesce({self.dialect.listing}, '')", column) for column in result.c)
+        rows, *texts = connection.execute(sa.select(sa.func.count(), *lists).select_from(result)).one()
+        are_complete = all(text.count(" ") == rows for text in texts)
+        return [np.fromstring(text, sep=" ") for text in texts] if are_complete else None
 
     def describe(self, relation: sa.FromClause) -> dict[str, Kind]:
         readable = {}

@@ -1,8 +1,8 @@
 """GROUP BY over the normalized rows, and what its groups mean."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import sqlalchemy as sa
@@ -12,21 +12,16 @@ from monitor.results.windows import InvalidReason
 from monitor.scoring.arrays import Array
 from monitor.scoring.counts import Layout, Plane, reweighed
 from monitor.source.database import Database
+from monitor.source.numbering import Numbering, TextColumn
 from monitor.source.schema import NO_DECISION, NO_THRESHOLD, UNFLAGGED, Schema
-from monitor.source.sql import Sql, Template, case, constant
+from monitor.source.sql import AnySelect, Sql, Template, case, constant
 from monitor.source.values import BLANK, CODES, FIRST_CLASS, UNKNOWN
 
 BAD_WEIGHT = -1
 _RULES_PER_COLUMN = 30
 
-Kept = Mapping[int, Sequence[str | None] | None]
+type Kept = Mapping[int, Sequence[str | None] | None]
 """The segment columns to group by, each with the values that it keeps apart, or None for all."""
-
-
-class SegmentColumn(NamedTuple):
-    distinct: list[str | None]
-    places: Array
-    """Of each group's value among those."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,7 +31,7 @@ class Groups:
     decision: Array
     truth: Array
     sums: dict[Plane, Array]
-    segments: dict[int, SegmentColumn]
+    segments: dict[int, TextColumn]
     rules: Array
     """[group, rule]"""
     keys: dict[str, Array]
@@ -49,7 +44,7 @@ class Groups:
     def __len__(self) -> int:
         return len(self.truth)
 
-    def take(self, which: Array | slice) -> "Groups":
+    def take(self, which: Array | slice) -> Groups:
         return Groups(
             decision=self.decision[which],
             truth=self.truth[which],
@@ -95,6 +90,7 @@ def group(
     finish: Mapping[str, Callable[[Sql], Sql]] | None = None,
     edges: list[float] | None = None,
     waited_until: int | None = None,
+    keys_are_whole: bool = True,
 ) -> Groups:
     """Groups by the dimensions that `rows` has, by label, and by `keys`, which `finish` turns into numbers.
 
@@ -107,20 +103,20 @@ def group(
     if "m_until" in rows.c:  # The first whole minute at which the rows no longer count, or 0.
         until = database.dialect.minute_at(Template("{0} / 1e6 + 59.999999", rows.c.m_until))
         keys = {**keys, "until": sa.func.coalesce(until, constant(0))}
-    grouping = [*segments, outcome, *rules, *(key.label(f"m_key_{name}") for name, key in keys.items())]
+    grouping = [outcome, *rules, *(key.label(f"m_key_{name}") for name, key in keys.items())]
     carried = [column for column in rows.c if column.name in ("m_weight", "m_amount", "m_score")]
-    keyed = database.dialect.worked_out_once(sa.select(*grouping, *carried).select_from(rows)).cte("m_keyed")
-    by = list(keyed.c)[: len(grouping)]
-    aggregates: list[Any] = [sa.func.count(), *(extremes or {}).values()]
-    for summed in (keyed.c[name] for name in ("m_amount", "m_weight") if name in keyed.c):
-        sums = (sa.func.coalesce(sa.func.sum(term), constant(0)) for term in (summed, summed * summed))
-        aggregates += [sa.func.count(summed), *sums]
     finishers = {f"m_key_{name}": finisher for name, finisher in (finish or {}).items()}
-    shown = [finishers[column.name](column) if column.name in finishers else column for column in by]
-    # An engine that groups by sorting does best with the time first and the texts last.
-    statement = sa.select(*shown, *aggregates).group_by(*reversed(by)).prefix_with(*database.dialect.many_groups)
-    columns, texts = database.arrays(statement, texts=len(segments), edges=edges)
 
+    def statement(by_segment: Sequence[Sql]) -> AnySelect:
+        each_row = sa.select(*by_segment, *grouping, *carried).select_from(rows)
+        keyed = database.dialect.worked_out_once(each_row).cte("m_keyed")
+        by = list(keyed.c)[: len(by_segment) + len(grouping)]
+        shown = [finishers[column.name](column) if column.name in finishers else column for column in by]
+        # An engine that groups by sorting does best with the time first and the texts last.
+        return sa.select(*shown, sa.func.count(), *(extremes or {}).values(), *_sums(keyed)).group_by(*reversed(by))
+
+    are_whole = keys_are_whole and not (extremes or model.columns.weight or model.columns.amount)
+    columns, texts = _by_segments(database, segments, statement, edges=edges, are_whole=are_whole)
     values = iter(columns)
     decision, truth = np.divmod(next(values).astype(np.int64), CODES)
     hits = _unpack_rules([next(values) for _ in rules], groups=len(truth), rules=len(model.rules))
@@ -135,13 +131,45 @@ def group(
         decision=decision,
         truth=np.where(found["minute"] < waited_until, assumed, truth) if waited_until else assumed,
         sums={Plane.ROWS: count, **amounts},
-        segments={position: SegmentColumn(*text) for position, text in zip(positions, texts, strict=True)},
+        segments=dict(zip(positions, texts, strict=True)),
         rules=hits,
         keys=found,
         has_label=truth != BLANK,
         weightless=np.zeros(len(truth), bool),
     )
     return _weigh(groups, *values) if model.columns.weight else groups
+
+
+def _sums(keyed: sa.CTE) -> Iterator[Sql]:
+    """Of amounts and then of weights: how many rows have one, their sum, and the sum of their squares."""
+    for summed in (keyed.c[name] for name in ("m_amount", "m_weight") if name in keyed.c):
+        yield sa.func.count(summed)
+        yield from (sa.func.coalesce(sa.func.sum(term), constant(0)) for term in (summed, summed * summed))
+
+
+def _by_segments(
+    database: Database,
+    segments: Sequence[sa.ColumnElement[Any]],
+    statement: Callable[[Sequence[Sql]], AnySelect],
+    *,
+    edges: list[float] | None,
+    are_whole: bool,
+) -> tuple[list[Array], list[TextColumn]]:
+    """As `Database.arrays`. An engine that can list numbers is asked by text only to learn new values."""
+    known = [database.numberings.get(segment.name) for segment in segments]
+    numberings = [one for one in known if one and one.is_short]
+    if len(numberings) == len(segments):
+        numbers = [one.number(text).label(text.name) for one, text in zip(numberings, segments, strict=True)]
+        columns, _ = database.arrays(statement(numbers), edges=edges, are_whole=are_whole)
+        texts = list(filter(None, map(Numbering.decoded, numberings, columns, strict=False)))
+        if len(texts) == len(segments):
+            return columns[len(segments) :], texts
+    by_text = statement(segments).prefix_with(*database.dialect.groups_of_texts)
+    columns, texts = database.arrays(by_text, texts=len(segments), edges=edges)
+    if database.dialect.listing:
+        for segment, before, found in zip(segments, known, texts, strict=True):
+            database.numberings[segment.name] = (before or Numbering()).extended(found.distinct)
+    return columns, texts
 
 
 def _unpack_rules(columns: list[Array], *, groups: int, rules: int) -> Array:

@@ -107,7 +107,7 @@ class IdJoin:
         for side in (*ours, *theirs):
             side.require_every_digit()
         self.prediction_columns, self.label_columns = [one.column for one in ours], [one.column for one in theirs]
-        self.matches = tuple(map(_choose, ours, theirs))
+        self.matches = tuple(map(_choose, ours, theirs, strict=True))
         self._ours = [side.compared_as(match) for side, match in zip(ours, self.matches, strict=True)]
         self._theirs = [side.compared_as(match) for side, match in zip(theirs, self.matches, strict=True)]
         self._names = [f"{name}_{place}" for place in range(len(ours))]
@@ -152,6 +152,13 @@ class IdJoin:
         """Each column is among its statement's results. With several columns that lets some other ids through."""
         pairs = zip(map(_unnamed, ids), statements, strict=True)
         return sa.and_(*(self._dialect.among_results(id_, statement) for id_, statement in pairs))
+
+    def in_order(self, step: sa.CTE, *, name: str) -> sa.CTE:
+        """Many rows that will each be looked up by id. In order they go through the index once, and not to and fro."""
+        if not self._dialect.sorts_lookups:
+            return step
+        rows = planned_alone(sa.select(step)).cte(f"{name}_unsorted")
+        return sa.select(rows).order_by(*self.columns_in(rows)).cte(name)
 
     def set_apart(self, statement: sa.Select[Any]) -> sa.Select[Any]:
         """So that the engine makes an index of ids that have none. Else each would scan the table it is joined to."""

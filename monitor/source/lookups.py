@@ -14,8 +14,8 @@ from monitor.source.label_sources import code_of
 from monitor.source.relation import Relation
 from monitor.source.sql import Sql, Template
 
-Aggregate = Callable[[Sql], Sql]
-Test = Callable[[Sql, Sql], Sql]
+type Aggregate = Callable[[Sql], Sql]
+type Test = Callable[[Sql, Sql], Sql]
 """Of a row's value, against a column of the prediction's."""
 
 

@@ -12,7 +12,7 @@ from monitor.source.label_sources import LabelSource
 from monitor.source.lookups import Lookup, attach
 from monitor.source.schema import Schema
 from monitor.source.sql import Sql, Template, case, constant
-from monitor.times import Span
+from monitor.times import DAY_MINUTES, Span
 
 
 @dataclass(frozen=True)
@@ -22,10 +22,18 @@ class Scope:
     spans: list[Span]
     now: datetime
     by_label: bool = False
+    in_quarters: bool = False
+    """The spans of prediction time, and the minutes in the answer, are quarters of a minute."""
     id_run: tuple[int, int] | None = None
     """The lowest and highest id of the predictions, if there are few others between them."""
     with_superseded: bool = False
     """Under `repeats: last`, also those that a later one has replaced, with its time in `m_until`."""
+
+    @property
+    def is_a_long_span(self) -> bool:
+        """Of prediction time."""
+        (start, end), *others = self.spans
+        return not (self.by_label or self.in_quarters or others) and end - start >= DAY_MINUTES
 
 
 class Predictions:
@@ -33,12 +41,13 @@ class Predictions:
 
     def __init__(self, schema: Schema, scope: Scope) -> None:
         self._schema, self._scope = schema, scope
+        self.time = schema.predicted_at.in_quarters() if scope.in_quarters else schema.predicted_at
 
     def candidates(self, *columns: Any) -> sa.Select[Any]:
         """Repeats and all."""
         schema, scope = self._schema, self._scope
         if not scope.by_label:
-            return schema.predictions.select_during(schema.predicted_at, scope.spans, *columns)
+            return schema.predictions.select_during(self.time, scope.spans, *columns)
         if schema.model.labels:
             return schema.predictions.select(*columns).where(self._has_a_label_in_the_spans())
         (own,) = schema.sources
@@ -75,7 +84,10 @@ class Predictions:
 
     def attach(self, asking: sa.CTE, lookups: Sequence[Lookup], *, name: str) -> sa.CTE:
         """`asking` must be about these predictions."""
-        return attach(asking, lookups, name=name, narrowing=self.narrowing, in_bulk=self._scope.id_run is not None)
+        scope, join = self._scope, lookups[0].join
+        if scope.is_a_long_span and join.is_indexed and not scope.id_run:
+            asking = join.in_order(asking, name=f"{name}_asking")
+        return attach(asking, lookups, name=name, narrowing=self.narrowing, in_bulk=scope.id_run is not None)
 
     def narrowing(self, join: IdJoin) -> Sql:
         """A condition on the join's other table that holds for every row with one of the predictions' ids."""

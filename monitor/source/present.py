@@ -57,7 +57,7 @@ def score_counts(reader: Reader, scope: Scope, kept: Kept, edges: list[float], *
     """Groups by `block` of so many minutes, score `bin` and every segment. It reads no label."""
     schema, score = reader.schema, decisive_score(reader.schema)
     assert score is not None
-    block = Template(schema.dialect.floor, Template("{0} / {1}", schema.predicted_at.seconds, minutes * 60))
+    block = schema.dialect.block_at(schema.predicted_at.seconds, minutes * 60)
     wanted = dimensions(schema, kept) | {"m_truth": constant(BLANK), "m_score": score, "m_block": block}
     found = Predictions(schema, scope).candidates(*(sql.label(name) for name, sql in wanted.items()))
     scored = _scored(found.cte("m_rows"))
@@ -87,7 +87,7 @@ def delay_counts(reader: Reader, scope: Scope) -> Delays:
         schema, scope, {"m_predicted": schema.predicted_at.seconds, "m_decision": schema.decision}, dated=True
     )
     delay = Template("coalesce(({0} - {1}) / 60, 0)", source.c.m_labeled, source.c.m_predicted)
-    hour = Template(schema.dialect.floor, Template("{0} / {1}", source.c.m_predicted, HOUR_MINUTES * 60))
+    hour = schema.dialect.block_at(source.c.m_predicted, HOUR_MINUTES * 60)
     # Set apart, or an engine may look each label up again wherever its delay is used.
     timed = sa.select(hour.label("m_hour"), source.c.m_decision, source.c.m_truth, delay.label("m_delay"))
     *keys, waited = planned_alone(timed).cte("m_timed").c

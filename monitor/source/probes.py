@@ -37,7 +37,9 @@ def has_rows_before(schema: Schema, minute: int) -> bool:
 def repeated_rows(schema: Schema, scope: Scope) -> int:
     """How many more predictions there are than ids."""
     ids = schema.sources[0].ids
-    chosen = Predictions(schema, scope).candidates(*ids.of_predictions()).where(ids.is_given()).cte("m_ids")
+    given = Predictions(schema, scope).candidates(*ids.of_predictions()).where(ids.is_given())
+    # Integers mostly rise with time. In the order of other ids, the rows lie all over the table.
+    chosen = (given if ids.is_one_integer else schema.dialect.for_sorting(given)).cte("m_ids")
     by_id = sa.select(sa.func.count().label("m_rows")).select_from(chosen).group_by(*ids.keys(ids.columns_in(chosen)))
     repeated = by_id.having(Template("count(*) > 1")).cte("m_repeated")
     ((rows_of_repeated, ids_repeated),) = schema.predictions.database.rows(

@@ -20,8 +20,8 @@ from monitor.source.rows import rows
 from monitor.source.schema import Schema, is_finite
 from monitor.source.sql import Sql, Template
 from monitor.source.survey import Survey, survey
-from monitor.source.values import FIRST_CLASS
-from monitor.times import DAY_MINUTES, MINUTE, minute_of
+from monitor.source.values import BLANK, FIRST_CLASS
+from monitor.times import DAY_MINUTES, MINUTE, QUARTERS, minute_of
 from monitor.watchdog import Watchdog
 
 _YEAR_MINUTES = 365 * DAY_MINUTES
@@ -75,9 +75,10 @@ class Reader:
 
     def _with_id_run(self, scope: Scope) -> Scope:
         """Where ids rise with time, a long span's labels are one run of the index, which beats a lookup for each."""
-        schema, (start, end) = self.schema, scope.spans[0]
-        is_long_span = not scope.by_label and len(scope.spans) == 1 and end - start >= DAY_MINUTES
-        if not (is_long_span and schema.dialect.reads_id_runs and schema.joins and self.can_seek(by_label=False)):
+        schema = self.schema
+        if not (
+            scope.is_a_long_span and schema.dialect.reads_id_runs and schema.joins and self.can_seek(by_label=False)
+        ):
             return scope
         ids_come_back = any(source.within for source in schema.sources)
         if ids_come_back or not all(join.is_one_integer for join in schema.joins):
@@ -90,8 +91,9 @@ class Reader:
     def counts(self, scope: Scope, kept: Kept) -> Groups:
         """Groups by `minute`, every segment, and the rules that hit."""
         scope, wanted = self._with_id_run(scope), dimensions(self.schema, kept, rules=True)
-        grouped = partial(group, self.database, self.model, waited_until=self.model.end_at(scope.now))
-        if scope.by_label or not (bucket := self.schema.predicted_at.bucket):
+        waited_until = self.model.end_at(scope.now) * (QUARTERS if scope.in_quarters else 1)
+        grouped = partial(group, self.database, self.model, waited_until=waited_until)
+        if scope.by_label or not (bucket := Predictions(self.schema, scope).time.bucket):
             source = rows(self.schema, scope, wanted)
             return grouped(source, {"minute": source.c.m_minute})
         source = rows(self.schema, scope, wanted | {"m_bucket": bucket.start})
@@ -106,7 +108,14 @@ class Reader:
         return group(self.database, self.model, source, {"other": source.c.m_other})
 
     def scores(
-        self, scope: Scope, *, of_class: int, kept: Kept, edges: Array | None, limit: int | None = None
+        self,
+        scope: Scope,
+        *,
+        of_class: int,
+        kept: Kept,
+        edges: Array | None,
+        limit: int | None = None,
+        needs_unlabeled: bool = True,
     ) -> Groups:
         """Groups by `bin`, with its `low` and `high` oriented score. Without edges, each score is a bin."""
         scope = self._with_id_run(scope)
@@ -114,9 +123,13 @@ class Reader:
             self.schema, scope, dimensions(self.schema, kept) | {"m_score": self.schema.oriented_score(of_class)}
         )
         needed = (column for column in source.c if column.name != "m_minute")
-        scored = sa.select(*needed).where(is_finite(source.c.m_score)).limit(limit).cte("m_scored")
+        wanted = [is_finite(source.c.m_score)]
+        # A label in another table would be looked up a second time for this.
+        if not (needs_unlabeled or self.model.labels or self.model.assume_negative_after):
+            wanted.append(Template("{0} <> {1}", source.c.m_truth, BLANK))
+        scored = sa.select(*needed).where(*wanted).limit(limit).cte("m_scored")
         if edges is None:
-            groups = group(self.database, self.model, scored, {"bin": scored.c.m_score})
+            groups = group(self.database, self.model, scored, {"bin": scored.c.m_score}, keys_are_whole=False)
             return replace(groups, keys=groups.keys | dict.fromkeys(("low", "high"), groups.keys["bin"]))
         key = self.schema.dialect.bin(scored.c.m_score, edges.tolist())
         score: Sql = sa.column("m_score")
@@ -136,7 +149,9 @@ class Reader:
         step = self.schema.dialect.bin(delay, edges)
         each_row = sa.select(source.c.m_decision, source.c.m_truth, step.label("m_step"))
         stepped = self.schema.dialect.worked_out_once(each_row).cte("m_stepped")
-        (*keys, count), _ = self.database.arrays(sa.select(stepped, sa.func.count()).group_by(*stepped.c), edges=edges)
+        (*keys, count), _ = self.database.arrays(
+            sa.select(stepped, sa.func.count()).group_by(*stepped.c), edges=edges, are_whole=True
+        )
         codes = FIRST_CLASS + self.model.layout.classes
         histogram = np.zeros((codes, codes, len(DELAY_STEPS) + 2))
         histogram[tuple(key.astype(int) for key in keys)] = count

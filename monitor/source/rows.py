@@ -33,7 +33,7 @@ def _in_place(schema: Schema, scope: Scope, wanted: Mapping[str, Sql]) -> sa.Sel
     (source,), predictions = schema.sources, Predictions(schema, scope)
     labeled_at = source.labeled_at
     columns = {
-        "m_minute": (labeled_at if labeled_at and scope.by_label else schema.predicted_at).minute,
+        "m_minute": (labeled_at if labeled_at and scope.by_label else predictions.time).minute,
         "m_truth": case([(labeled_at.is_after(scope.now), BLANK)], source.truth) if labeled_at else source.truth,
         "m_labeled": labeled_at.seconds if labeled_at else constant(0.0),
         **wanted,
@@ -47,7 +47,7 @@ def _in_place(schema: Schema, scope: Scope, wanted: Mapping[str, Sql]) -> sa.Sel
 
 def _joined(schema: Schema, scope: Scope, wanted: Mapping[str, Sql]) -> sa.Select[Any]:
     predictions = Predictions(schema, scope)
-    counted = predictions.counted({"m_minute": schema.predicted_at.minute, **label_keys(schema), **wanted})
+    counted = predictions.counted({"m_minute": predictions.time.minute, **label_keys(schema), **wanted})
     labeled, packed = with_labels(schema, predictions, counted, scope.now)
     seconds = seconds_of(schema.dialect, packed)
     minute = schema.dialect.minute_at(seconds) if scope.by_label else labeled.c.m_minute

@@ -43,7 +43,9 @@ class Schema:
 
         column, names = self.predictions.column, model.columns
         self.predicted_at = self.predictions.time(names.predicted_at, model.timezone)
-        self.sources = tuple(map(self._joined_source, range(len(label_tables)), label_tables)) or (self._own_source(),)
+        self.sources = tuple(map(self._joined_source, range(len(label_tables)), label_tables, strict=True)) or (
+            self._own_source(),
+        )
         self._resolve_decision()
         self.segments = [column(name) for name in model.segments]
         self.weight = Template(_WEIGHT, column(names.weight).number()) if names.weight else None

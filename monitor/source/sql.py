@@ -6,7 +6,8 @@ import sqlalchemy as sa
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.compiler import SQLCompiler
 
-Sql = sa.ColumnElement[Any]
+type Sql = sa.ColumnElement[Any]
+type AnySelect = sa.Select[*tuple[Any, ...]]
 
 
 class Template(sa.ColumnElement[Any]):

@@ -27,7 +27,7 @@ class Survey:
     notation: str
     """See `Schema.notation`."""
 
-    def reads_more_than(self, before: "Survey") -> bool:
+    def reads_more_than(self, before: Survey) -> bool:
         """Whether there may be rows that were passed over or misread since then."""
         return bool(before.plain_until.keys() - self.plain_until.keys()) or before.notation != self.notation
 

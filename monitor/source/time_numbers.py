@@ -27,7 +27,7 @@ class Digits:
         return HOUR_STAMP in self.stamp_lengths
 
     @classmethod
-    def of(cls, sample: Iterable[object]) -> "Digits":
+    def of(cls, sample: Iterable[object]) -> Digits:
         """2026030110 is an hour of 2026 or a second of 2034. Few seconds spell an hour, so the majority decides."""
         values = [value for value in map(_whole_number, sample) if value]
         stamps = [len(str(value)) for value in values if _is_stamp(value)]
@@ -42,12 +42,12 @@ class Digits:
 def _whole_number(value: object) -> int | None:
     try:
         return int(float(value)) if isinstance(value, int | float | Decimal | str) else None
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         return None
 
 
 def _is_stamp(value: int) -> bool:
     try:
         return 1970 <= datetime.strptime(f"{value}Z", f"{STAMP_FORMATS[len(str(value))]}%z").year < 3000
-    except (KeyError, ValueError):
+    except KeyError, ValueError:
         return False

@@ -10,10 +10,10 @@ from monitor.times import Span, coarsen_spans, merge_spans
 DAY = 86400
 _STAMP_SECONDS = {8: DAY, 10: 3600, 12: 60, 14: 60}
 
-Range = tuple[str, str]
+type Range = tuple[str, str]
 """SQL literals of ours: the lowest stored value, and the first that is too high."""
 
-Seconds = tuple[int, int]
+type Seconds = tuple[int, int]
 
 
 def on_local_clock(spans: list[Span], zone: str, step: int = 1) -> list[Seconds]:

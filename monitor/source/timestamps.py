@@ -1,12 +1,14 @@
 """Reads a column as time, and finds rows by time in a way that its index can serve."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property, partial
 from typing import NamedTuple, Self
 
+import numpy as np
 import sqlalchemy as sa
+from numpy.typing import ArrayLike
 
 from monitor.source import time_text
 from monitor.source.dialects.base import FLOATING, NUMERIC, TEMPORAL, Dialect, Kind
@@ -14,7 +16,7 @@ from monitor.source.sql import Sql, Template, case
 from monitor.source.time_numbers import EPOCH_UNITS, FIRST_EPOCH, LAST_EPOCH, Digits
 from monitor.source.time_ranges import DAY, Range, number_ranges, on_local_clock
 from monitor.source.values import Column
-from monitor.times import Span, coarsen_spans
+from monitor.times import QUARTERS, Span, coarsen_spans
 
 _PROBED_MINUTE = 15_300_000  # In 1999.
 _NANOSECONDS = EPOCH_UNITS[-1]
@@ -47,6 +49,17 @@ class TimeColumn:
     """Of the values that have none of their own."""
     digits: Digits
     indexed: bool = False
+    unit: int = 60
+    """The seconds in what `minute`, `bucket` and spans count. See `in_quarters`."""
+
+    @property
+    def finds_quarters(self) -> bool:
+        """Whether a statement on a part of a minute reads only that part."""
+        return self.indexed and self._is_utc_timestamp
+
+    def in_quarters(self) -> Self:
+        """For a column that `finds_quarters`: with quarters wherever it would take or give minutes."""
+        return replace(self, unit=60 // QUARTERS)
 
     def known_plain_before(self, minute: int) -> Self:
         """For statements that may rely on no older value being irregular. See `is_irregular`."""
@@ -69,7 +82,7 @@ class TimeColumn:
 
     @property
     def minute(self) -> Sql:
-        return self._dialect.minute_at(self.seconds)
+        return self._dialect.block_at(self.seconds, self.unit)
 
     @property
     def microseconds(self) -> Sql:
@@ -82,10 +95,10 @@ class TimeColumn:
     @property
     def bucket(self) -> Bucket | None:
         dialect = self._dialect
-        if not (self._is_utc_timestamp and dialect.minute_start):
+        if not (self._is_utc_timestamp and dialect.round_down):
             return None
-        minute = partial(Template, dialect.integer.format(f"{dialect.epoch} / 60"))
-        return Bucket(start=Template(dialect.minute_start, self.column.sql), minute=minute)
+        minute = partial(Template, dialect.integer.format(f"{dialect.epoch} / {self.unit}"))
+        return Bucket(start=Template(dialect.round_down, self.column.sql, self.unit), minute=minute)
 
     @property
     def is_real_day(self) -> list[Sql]:
@@ -174,9 +187,12 @@ class TimeColumn:
     def _any_of(self, ranges: list[Range]) -> Sql:
         if self._dialect.tests_every_range and self.column.kind in TEMPORAL:
             return Template(_as_a_tree(ranges), self.column.sql)
-        tests = list(map(_is_in, ranges))
+        tests = list(map(self._is_in, ranges))
         runs = (" OR ".join(tests[first : first + _ORS_IN_A_ROW]) for first in range(0, len(tests), _ORS_IN_A_ROW))
         return Template(" OR ".join(f"({run})" for run in runs), self.column.sql)
+
+    def _is_in(self, range_: Range) -> str:
+        return _is_in(range_)
 
     def _ranges(self, spans: list[Span]) -> list[Range]:
         """Ranges of stored values that hold every row of the spans."""
@@ -184,9 +200,15 @@ class TimeColumn:
         if kind in NUMERIC:
             return number_ranges(spans, self.digits, self.zone, self.digits.stamp_lengths)
         if kind in TEMPORAL:
-            local = on_local_clock(spans, self.zone, step=DAY if kind is Kind.DATE else 1)
-            return [(self._dialect.moment(low, kind), self._dialect.moment(high, kind)) for low, high in local]
+            ends = self._dialect.moments(self._as_stored(spans), kind)
+            return list(zip(ends[::2], ends[1::2], strict=True))
         return []
+
+    def _as_stored(self, spans: list[Span]) -> ArrayLike:
+        """[span, end], in seconds on the column's clock."""
+        if self._is_utc_timestamp:
+            return np.asarray(np.multiply(spans, self.unit))
+        return on_local_clock(spans, self.zone, step=DAY if self.column.kind is Kind.DATE else 1)
 
     def _ranges_are_exact(self, spans: list[Span]) -> bool:
         """Whether they hold no other rows."""

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 from sklearn import metrics
 
-from monitor.counting import analyses
+from monitor.counting import analyses, histograms
 from tests.support.project import NOW, InProcess
 from tests.support.traffic import load, simulate
 
@@ -60,3 +60,35 @@ def test_a_long_read_that_is_only_due_by_the_clock_follows_the_commit(project, r
     assert daemon.status["windows"]["24h"]["curves_at"] == "2026-03-01T12:00:00Z"
     assert daemon.cycles.explain(daemon.settings)
     assert daemon.status["windows"]["24h"]["curves_at"] == "2026-03-01T12:10:00Z"
+
+
+def test_the_daemon_spreads_a_long_read_over_cycles(project, rows, monkeypatch):
+    monkeypatch.setattr(analyses, "_LONG_READ_ROWS", 1000)
+    monkeypatch.setattr(histograms, "ROWS_PER_SMALL_PIECE", 10_000)
+    daemon = InProcess(load(project, rows).configure(audit="10m", **QUIET))
+    daemon.run(NOW)
+    read_at = []
+    for minute in range(10, 20):
+        daemon.run(NOW + timedelta(minutes=minute))
+        daemon.cycles.explain(daemon.settings, piecemeal=True)
+        read_at.append(daemon.status["windows"]["24h"]["curves_at"][11:16])
+    assert (read_at[:4], read_at[-1]) == (["12:00"] * 4, "12:10")
+    held = rows.query("-1430 <= minute < 10")
+    assert daemon.status["windows"]["24h"]["roc_auc"] == pytest.approx(
+        metrics.roc_auc_score(held.label, held.score), abs=0.001
+    )
+
+
+def test_a_long_read_gives_way_when_the_counts_move(project, rows, monkeypatch):
+    monkeypatch.setattr(analyses, "_LONG_READ_ROWS", 1000)
+    monkeypatch.setattr(histograms, "ROWS_PER_SMALL_PIECE", 10_000)
+    daemon = InProcess(load(project, rows).configure(audit="10m", **QUIET))
+    daemon.run(NOW)
+    for minute in range(10, 20):
+        if minute == 12:
+            load(project, false_positives(2000).assign(minute=11.5))
+        daemon.run(NOW + timedelta(minutes=minute))
+        daemon.cycles.explain(daemon.settings, piecemeal=True)
+        window = daemon.status["windows"]["24h"]
+        assert (window["average_precision"] < 0.5) == (minute >= 12)
+    assert window["curves_at"] == "2026-03-01T12:12:00Z"

@@ -2,11 +2,12 @@
 
 import json
 from collections.abc import Callable, Sequence
-from datetime import UTC, datetime
 from enum import Enum, auto
 from typing import Any, ClassVar
 
+import numpy as np
 import sqlalchemy as sa
+from numpy.typing import ArrayLike
 
 from monitor.source.sql import Sql, Template, case, constant, literal, numbers
 from monitor.source.zones import offset_changes
@@ -46,6 +47,8 @@ class Dialect:
     has_indexes: ClassVar[bool] = False
     reads_id_runs: ClassVar[bool] = False
     """Whether to join labels grouped over a run of ids, in place of a lookup for each."""
+    sorts_lookups: ClassVar[bool] = False
+    """Whether it pays to sort ids before looking them up."""
     folds_text: ClassVar[bool] = False
     """Whether `=` may take different texts as equal."""
     keeps_replaced_rows: ClassVar[bool] = False
@@ -57,8 +60,12 @@ class Dialect:
 
     tests_every_range: ClassVar[bool] = False
     """Whether a row that the index has found for one range of an OR is still compared with all the others."""
-    many_groups: ClassVar[tuple[str, ...]] = ()
-    """Hints that follow SELECT when a GROUP BY will have a large result."""
+    listing = ""
+    """An aggregate that gives a column's numbers as one text, each with a space after it, where rows come slowly."""
+    lists_fractions: ClassVar[bool] = False
+    """Whether that keeps all their digits."""
+    groups_of_texts: ClassVar[tuple[str, ...]] = ()
+    """Hints that follow SELECT when a GROUP BY of texts will have a large result."""
 
     text = "CAST({0} AS VARCHAR)"
     texts: ClassVar[dict[Kind, str]] = {}
@@ -83,20 +90,20 @@ class Dialect:
     """Seconds since 1970 with their fraction, taking a time without a zone as UTC."""
     is_real_day = ""
     """Where a date column may hold a day that doesn't exist."""
-    minute_start = ""
-    """A time rounded down to the minute, if that is faster than `epoch`."""
+    round_down = ""
+    """A time to a multiple of so many seconds, if that is faster than `epoch`."""
     date = "strptime({0}, '%Y%m%d')"
     """From text of the form 20260301."""
     json_value = "json_extract_string({0}, {1})"
     """From JSON text and a path."""
     subscript = "{0}[{1}]"
     """From an array and a position that counts from 1, or from a map and a key."""
-    moments: ClassVar[dict[Kind, str]] = {
-        Kind.DATE: "DATE '{day}'",
-        Kind.LOCAL_TIME: "TIMESTAMP '{day} {time}'",
-        Kind.INSTANT: "TIMESTAMP '{day} {time}'",
+    time_literals: ClassVar[dict[Kind, str]] = {
+        Kind.DATE: "DATE '{0}'",
+        Kind.LOCAL_TIME: "TIMESTAMP '{0} {1}'",
+        Kind.INSTANT: "TIMESTAMP '{0} {1}'",
     }
-    """Literals for a session whose zone is UTC."""
+    """From a day and a time of day, for a session whose zone is UTC."""
 
     def let(self, name: str, value: Sql, body: Callable[[Sql], Sql]) -> Sql:
         """`body(value)`, with the value written only once where the engine has a way to."""
@@ -104,12 +111,23 @@ class Dialect:
             Template(self.binding.replace("NAME", name), value, body(Template(name))) if self.binding else body(value)
         )
 
+    def can_list(self, *, are_whole: bool) -> bool:
+        return bool(self.listing) and (are_whole or self.lists_fractions)
+
     def minute_at(self, seconds: Sql) -> Sql:
-        return Template(self.floor, Template("{0} / 60", seconds))
+        return self.block_at(seconds, 60)
+
+    def block_at(self, seconds: Sql, length: int) -> Sql:
+        """Its number since 1970, among blocks of so many seconds."""
+        return Template(self.floor, Template("{0} / {1}", seconds, length))
 
     def moment(self, seconds: float, kind: Kind) -> str:
-        day, time, _ = datetime.fromtimestamp(seconds, UTC).isoformat("+", "microseconds").split("+")
-        return self.moments[kind].format(day=day, time=time)
+        return self.moments([seconds], kind)[0]
+
+    def moments(self, seconds: ArrayLike, kind: Kind) -> list[str]:
+        times = np.round(np.ravel(seconds) * 1e6).astype(np.int64).view("datetime64[us]")
+        form = self.time_literals[kind].format
+        return [form(*text.split("T")) for text in np.datetime_as_string(times).tolist()]
 
     def range_table(self, ranges: list[tuple[str, str]], kind: Kind) -> sa.FromClause | None:
         """The ranges as rows of `low` and `high`, where joining them beats a long OR."""
@@ -131,7 +149,7 @@ class Dialect:
         return statement
 
     def for_sorting(self, statement: sa.Select[Any]) -> sa.Select[Any]:
-        """As the rows of a window function."""
+        """As the rows of a window function, or of a GROUP BY that an index could serve."""
         return statement
 
     def among_texts(self, text: Sql, values: Sequence[str]) -> Sql:

@@ -51,9 +51,9 @@ class ClickHouse(Dialect):
     strip_pattern = "replaceRegexpOne({0}, {1}, '')"
     epoch = "toUnixTimestamp64Micro(toDateTime64({0}, 6, 'UTC')) / 1e6"
     date = "YYYYMMDDToDate32(toUInt32OrNull({0}))"
-    moments: ClassVar = {
-        Kind.DATE: "toDate32('{day}')",
-        Kind.INSTANT: "toDateTime64('{day} {time}', 6, 'UTC')",
+    time_literals: ClassVar = {
+        Kind.DATE: "toDate32('{0}')",
+        Kind.INSTANT: "toDateTime64('{0} {1}', 6, 'UTC')",
     }
 
     def among_results(self, value: Sql, statement: sa.Select[Any]) -> Sql:

@@ -26,7 +26,7 @@ _CHEAP_BYTES = 100 * 2**20
 _LARGE_COPY_SECONDS = 20
 _CLOCK_TICK_SECONDS = 0.02  # Two writes this close together may leave a file the same time.
 
-Version = tuple[int, int, int] | None
+type Version = tuple[int, int, int] | None
 
 
 class DuckDB(Dialect):
@@ -51,7 +51,7 @@ class DuckDBConnector(Connector):
         with reading.engine.connect() as connection:
             yield connection
 
-    def _current_copy(self, file: Path) -> "_Copy":
+    def _current_copy(self, file: Path) -> _Copy:
         with self._copying:
             if self._copy is None or not self._copy.serves_for(file):
                 self._copy = None  # Frees its space first.

@@ -32,12 +32,15 @@ _FAILURES = {
     **dict.fromkeys((ER.TABLEACCESS_DENIED_ERROR, ER.COLUMNACCESS_DENIED_ERROR), Failure.DENIED),
 }
 
-# The server's own values of these would change a result, or fail it.
+_LONGEST_TEXT = _GROUPS_IN_MEMORY = 64 * 2**20
+# The server's own values of these would change a result, fail it, or send its groups to disk.
 _SETTINGS = [
     "time_zone = '+00:00'",
     "sql_select_limit = 18446744073709551615",
     "sql_auto_is_null = 0",
     "max_sort_length = 4096",  # A GROUP BY that sorts takes texts as equal if this many bytes are.
+    f"group_concat_max_len = {_LONGEST_TEXT}",
+    *(f"{size} = {_GROUPS_IN_MEMORY}" for size in ("tmp_table_size", "max_heap_table_size")),
     f"lock_wait_timeout = {LOCK_WAIT_SECONDS}",
 ]
 _MARIADB_SETTINGS = [
@@ -62,7 +65,10 @@ class MySQL(Dialect):
     bins_by_function = True
     most_ranges = 1000
     tests_every_range = True
-    many_groups = ("SQL_BIG_RESULT",)  # Sorts, where a temporary table would spill to disk.
+    # PyMySQL takes longer to read a row than the server to make it.
+    listing = "group_concat(ifnull(concat({0}, ' '), 'nan ') SEPARATOR '')"
+    lists_fractions = True
+    groups_of_texts = ("SQL_BIG_RESULT",)  # Sorts, where a temporary table would spill to disk.
     text = f"{_UTF8} {_EXACT}"
     texts: ClassVar = {
         Kind.BITS: text.format("{0} + 0"),

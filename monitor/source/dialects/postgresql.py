@@ -63,6 +63,7 @@ _PARTITIONS = sa.text("SELECT relid::text, isleaf FROM pg_partition_tree(to_regc
 class PostgreSQL(Dialect):
     has_indexes = True
     reads_id_runs = True
+    sorts_lookups = True
     bins_by_function = True
     most_ranges = 5000
     text = "CAST({0} AS text)"
@@ -70,12 +71,12 @@ class PostgreSQL(Dialect):
     double = "CAST({0} AS double precision)"
     matches = "{0} ~ {1}"
     epoch = "date_part('epoch', {0})"  # `extract` gives a numeric, which is several times slower.
-    minute_start = "date_bin('1 minute', {0}, '2000-01-01')"
+    round_down = "date_bin('{1} seconds', {0}, '2000-01-01')"
     date = "CAST({0} AS timestamp)"
-    moments: ClassVar = {
-        Kind.DATE: "'{day}'",
-        Kind.LOCAL_TIME: "'{day} {time}'",
-        Kind.INSTANT: "'{day} {time}+00'",
+    time_literals: ClassVar = {
+        Kind.DATE: "'{0}'",
+        Kind.LOCAL_TIME: "'{0} {1}'",
+        Kind.INSTANT: "'{0} {1}+00'",
     }
 
     def for_sorting(self, statement: sa.Select[Any]) -> sa.Select[Any]:

@@ -30,6 +30,8 @@ class SQLite(Dialect):
     has_indexes = True
     most_ranges = 900
     text = "CAST({0} AS TEXT) COLLATE BINARY"
+    # Each row of a result would wait for the interpreter, and so for whatever else runs.
+    listing = "group_concat(ifnull({0}, 'nan'), ' ') || ' '"
     greatest = "max"
     json_value = "json_extract({0}, {1})"
     double = "CAST({0} AS REAL)"

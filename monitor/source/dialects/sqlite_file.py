@@ -69,7 +69,7 @@ class SQLiteFile:
         try:
             if _IS_POSIX:
                 os.lockf(self._open(), os.F_TEST, 1)
-        except (BlockingIOError, PermissionError):
+        except BlockingIOError, PermissionError:
             return True
         return False
 

@@ -51,6 +51,14 @@ class SQLiteTimeColumn(TimeColumn):
             self.seconds,
         )
 
+    def _is_in(self, range_: Range) -> str:
+        """After ANALYZE, SQLite would scan the table for many ranges, and compare each row with them all.
+
+        It heeds `unlikely` only for a bound that it can't look up in its statistics.
+        """
+        low, high = (f"{bound} || ''" if bound.startswith("'") else f"{bound} + 0" for bound in range_)
+        return f"(unlikely({{0}} >= {low}) AND unlikely({{0}} < {high}))" if self.indexed else super()._is_in(range_)
+
     def _ranges(self, spans: list[Span]) -> list[Range]:
         """These may overlap."""
         return _stored_ranges(spans, self.digits, self.zone, self.plain_before)

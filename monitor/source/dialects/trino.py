@@ -86,7 +86,7 @@ class TrinoConnector(Connector):
     def _session_properties(self) -> dict[str, Any]:
         try:
             return dict(json.loads(self._option("session_properties") or "{}"))
-        except (ValueError, TypeError):
+        except ValueError, TypeError:
             raise ConfigError('write session_properties as JSON, as in {"query_priority":"1"}.') from None
 
     def failure(self, error: BaseException) -> Failure:
