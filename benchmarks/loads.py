@@ -7,6 +7,7 @@ from datetime import timedelta
 from tests.support.project import NOW
 
 CLASSES = ("a", "b", "c", "d", "e")
+_WEEK = 7
 BUSINESS = {
     # Chargebacks on 1% of the rows outrank the reviews.
     "two-tables": {"labels": [{"table": "c", "value": "positive"}, {"table": "l"}]},
@@ -25,8 +26,8 @@ class Load:
     second_table: bool = False
     business: str = ""
     """With a second table: a key of BUSINESS."""
-    scattered: bool = False
-    """The rows lie on disk in random order, as after each was updated in place when its label came."""
+    updated: bool = False
+    """Each label was written by an UPDATE, up to a week after its row. That scatters the rows over the disk."""
     indexed: bool = True
     multiclass: bool = False
     segment_values: int = 8
@@ -109,14 +110,36 @@ def _insert(source, load, first, last, start, seconds, labeled):
         columns["guess"] = f"CASE WHEN {uniform} < 0.8 THEN {label} ELSE 'a' END"
     known = f"n % 10 > 0 AND {labeled} = 1"
     rows = numbers.format(first=first, last=last)
-    order = f" ORDER BY {uniform}" if load.scattered and labeled else ""
     if not load.second_table:
         columns |= {"label": f"CASE WHEN {known} THEN {label} END", "labeled_at": f"CASE WHEN {known} THEN {later} END"}
-    source.execute(f"INSERT INTO p ({', '.join(columns)}) SELECT {', '.join(columns.values())} FROM {rows}{order}")
+    source.execute(f"INSERT INTO p ({', '.join(columns)}) SELECT {', '.join(columns.values())} FROM {rows}")
     if load.second_table and labeled:
         source.execute(f"INSERT INTO l SELECT {load.id_of('n')}, {label}, {later} FROM {rows} WHERE {known}")
     if load.business == "two-tables" and labeled:
         source.execute(f"INSERT INTO c SELECT n, {later} FROM {rows} WHERE n % 100 = 7")
+
+
+def _insert_and_update(source, load, start):
+    """Day by day, with a vacuum each night, so that later rows take the room that updates have left."""
+    firsts = [1 + load.rows * day // load.days for day in range(load.days + 1)]
+    label = f"UPDATE p SET label = {load.label_of('id')}, labeled_at = predicted_at + interval '45 s' WHERE id % 10 > 0"
+    for today in range(load.days + _WEEK):
+        if today < load.days:
+            _insert(source, load, firsts[today], firsts[today + 1] - 1, start + timedelta(days=today), 86400, labeled=0)
+        days = range(max(today - _WEEK, 0), min(today, load.days))
+        due = [f"id >= {firsts[day]} AND id < {firsts[day + 1]} AND id % {_WEEK} = {today - day - 1}" for day in days]
+        source.execute(f"{label} AND ({' OR '.join(due) or 'false'})")
+        _outside_a_transaction(source, "VACUUM p")
+
+
+def _outside_a_transaction(source, statement):
+    with source.engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
+        connection.exec_driver_sql(statement)
+
+
+def analyze(source, table):
+    command = {"postgresql": "VACUUM ANALYZE", "mysql": "ANALYZE TABLE", "sqlite": "ANALYZE"}[source.kind]
+    _outside_a_transaction(source, f"{command} {table}")
 
 
 def fill(source, load, until=NOW):
@@ -130,15 +153,15 @@ def fill(source, load, until=NOW):
         tables["c"] = {"id": "int", "labeled_at": "time"}
     for table, its in tables.items():
         source.create(table, its)
-    _insert(source, load, 1, load.rows, until - timedelta(days=load.days), load.days * 86400, labeled=1)
+    start = until - timedelta(days=load.days)
+    if load.updated:
+        _insert_and_update(source, load, start)
+    else:
+        _insert(source, load, 1, load.rows, start, load.days * 86400, labeled=1)
     for table, its in tables.items():
         for column in its.keys() & ({"id", "predicted_at", "labeled_at"} if load.indexed else {"id"}):
             source.execute(f"CREATE INDEX {table}_{column} ON {table} ({column})")
-        with source.engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
-            connection.exec_driver_sql(
-                {"postgresql": "VACUUM ANALYZE", "mariadb": "ANALYZE TABLE", "sqlite": "ANALYZE"}[load.engine]
-                + f" {table}"
-            )
+        analyze(source, table)
     source.next_id = load.rows + 1
 
 

@@ -34,7 +34,7 @@ def _labeled_rows(load, *, is_longest):
         return "p"
     if load.business == "within":
         return _LATEST_WITHIN if is_longest else _LOOKUP_WITHIN
-    rows = _LATEST if is_longest else _LOOKUP
+    rows = _LATEST if is_longest or load.engine == "trino" else _LOOKUP
     if load.business == "two-tables":
         label = "CASE WHEN c.id IS NULL THEN label ELSE 1 END AS label"
         return f"(SELECT p.*, {label} FROM {rows} LEFT JOIN (SELECT DISTINCT id FROM c) c ON c.id = p.id) p"

@@ -1,6 +1,6 @@
 """The monitor beside a SQL exporter's queries and beside pandas with scikit-learn, on the same simulated data.
 
-Every comparison checks that the counts agree. It starts its own servers, and takes about an hour.
+Every comparison checks that the counts agree. It starts its own servers, and takes about two hours.
 
     python -m benchmarks.speed [--shrink 10] [--cycles 30] [--only-measure] [PART ...]
 """
@@ -11,25 +11,23 @@ import gc
 import json
 import logging
 import os
-import subprocess
 import sys
 import tempfile
-import time
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
-from statistics import mean, median
+from statistics import median
 
 import monitor
 from benchmarks import rivals, service
-from benchmarks.loads import BUSINESS, Load, fill, traffic
-from monitor.results.documents import status_json
+from benchmarks.cycles import AUDIT_PERIOD, END, compare_cycles
+from benchmarks.loads import BUSINESS, Load, analyze, fill
+from benchmarks.timing import report, run_once, timed
 from monitor.results.history import Record
 from monitor.store.database import Store
 from monitor.store.history import prune, record_history
 from monitor.store.status import read_reports
-from monitor.worker import Worker
 from tests.support import servers
 from tests.support.processes import MONITOR
 from tests.support.project import NOW, Project
@@ -42,9 +40,10 @@ LOADS = {
     "uuid": Load(second_table=True, uuids=True),
     "collapsing": Load(collapsing=True),
     "40M": Load(rows=40_000_000, per_cycle=1000),
-    "updated-in-place": Load(scattered=True),
+    "100M": Load(rows=100_000_000, per_cycle=2500),
+    "updated-in-place": Load(updated=True),
     "1M": MILLION,
-    "10x-lookback": Load(days=300),
+    "300-days": Load(days=300),
     "100k": Load(rows=100_000),
     "sqlite": replace(MILLION, engine="sqlite"),
     "mariadb": replace(MILLION, engine="mariadb"),
@@ -52,31 +51,7 @@ LOADS = {
     "10k-values": replace(MILLION, segment_values=10_000),
     "no-index": replace(MILLION, indexed=False),
 }
-_FOUND_PROBLEMS = 3  # As `check` exits.
-_WITHOUT_PANDAS = ("collapsing", "40M", "updated-in-place", "10x-lookback", "10k-values", *BUSINESS)
-
-
-def report(name, text):
-    print(f"{name:<17}{text}", flush=True)
-
-
-def timed(command):
-    """Seconds, peak MiB and output of a new process."""
-    with tempfile.TemporaryFile() as output, tempfile.NamedTemporaryFile("r") as peak:
-        began = time.perf_counter()
-        # A child's peak starts at its parent's size, so a small process must stand between.
-        measured = ["/usr/bin/time", "-q", "-o", peak.name, "-f", "%M", *map(str, command)]
-        ran = subprocess.run(measured, stdout=output, check=False)
-        seconds = time.perf_counter() - began
-        if ran.returncode != _FOUND_PROBLEMS:
-            ran.check_returncode()
-        output.seek(0)
-        return seconds, int(peak.read()) / 1024, output.read()
-
-
-def run_once(project, now):
-    seconds, memory, output = timed([*MONITOR, "run", "--once", "--json", "--now", now.isoformat(), "-c", project.path])
-    return seconds, memory, json.loads(output)["models"]["m"]
+_WITHOUT_PANDAS = ("collapsing", "40M", "100M", "updated-in-place", "300-days", "10k-values", *BUSINESS)
 
 
 def backfill(name, project, load):
@@ -95,69 +70,6 @@ def backfill(name, project, load):
     report(name, text)
 
 
-def rows_read(project):
-    """By PostgreSQL's own count. A session reports its reads when it ends."""
-    if project.source.kind != "postgresql":
-        return float("nan")
-    project.source.execute(
-        "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = "
-        "current_database() AND pid <> pg_backend_pid()"
-    )
-    time.sleep(0.5)
-    tables, indexes = (
-        "SELECT sum(seq_tup_read) FROM pg_stat_user_tables",
-        "SELECT sum(idx_tup_read) FROM pg_stat_user_indexes",
-    )
-    return float(project.source.execute(f"SELECT ({tables}) + ({indexes})")[0][0])
-
-
-def run_cycles(project, load, now, count, **changes):
-    """The daemon's whole job for each cycle, gauges and store included.
-
-    Returns their seconds, the longest that any took to judge its alerts, and the last status.
-    """
-    settings = project.settings()
-    store, seconds, until_judged = Store(settings.store).open(), [], 0
-    worker = Worker(settings.models["m"].varied(**changes), store)
-    worker.run(settings, now)
-    for minute in range(1, count + 1):
-        traffic(project.source, load, now + timedelta(minutes=minute))
-        began = time.perf_counter()
-        worker.run(settings, now + timedelta(minutes=minute))
-        seconds.append(time.perf_counter() - began)
-        status = read_reports(store, ["m"], now)["m"].status
-        until_judged = max(until_judged, status.evaluation.cycle_seconds)
-    store.close()
-    return seconds, until_judged, status_json(status)
-
-
-def cycles(name, project, load, count):
-    before = rows_read(project)
-    seconds, until_judged, status = run_cycles(project, load, NOW, count)
-    now, between, theirs = NOW + timedelta(minutes=count), rows_read(project), []
-    with project.source.engine.connect() as connection:
-        for _ in range(3):
-            began = time.perf_counter()
-            counts = rivals.exporter(connection, load, now)
-            theirs.append(time.perf_counter() - began)
-    rivals.require_agreement(status, counts)
-    ours, their_rows = (between - before) / count, (rows_read(project) - between) / 3
-    text = (
-        f"cycle {mean(seconds) * 1000:.0f} ms (slowest {max(seconds):.1f} s, until judged {until_judged:.2f} s); "
-        "exporter "
-        f"{median(theirs) * 1000:.0f} ms: {median(theirs) / mean(seconds):.1f}x"
-    )
-    report(
-        name,
-        text + (f"; rows read {ours:,.0f} against {their_rows:,.0f}: {their_rows / ours:.1f}x" if ours > 0 else ""),
-    )
-    if name in ("1M", "10x-lookback"):
-        seconds, *_ = run_cycles(project, load, now, 30, audit=timedelta(days=3650))
-        report(name, f"cycle without audit {mean(seconds) * 1000:.0f} ms")
-        now += timedelta(minutes=30)
-    return now
-
-
 def touch_every_bucket(project, shrink):
     """One cycle after labels changed in every minute of the lookback, and then a first backfill of the same table."""
     load, now = Load(rows=Load.rows // shrink), NOW + timedelta(minutes=1)
@@ -167,9 +79,9 @@ def touch_every_bucket(project, shrink):
     project.source.execute(
         f"UPDATE p SET label = 1 - coalesce(label, 0), labeled_at = {at} WHERE id % {max(load.rows // 100_000, 1)} = 0"
     )
-    with project.source.engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
-        connection.exec_driver_sql("VACUUM p")  # Else whichever reads first would pay for the update's cleanup.
-        seconds, memory, status = run_once(project, now)
+    analyze(project.source, "p")  # Else whichever reads first would pay for the update's cleanup.
+    seconds, memory, status = run_once(project, now)
+    with project.source.engine.connect() as connection:
         rivals.require_agreement(status, rivals.exporter(connection, load, now))
     for file in project.folder.glob("monitor.db*"):
         file.unlink()
@@ -252,23 +164,22 @@ def project_on(engine):
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         kinds = {"postgresql": servers.PostgreSQL, "mariadb": servers.MariaDB}
-        yield Project(
-            folder, stack.enter_context(kinds[engine](settings=())).new_database() if engine in kinds else None
-        )
+        server = stack.enter_context(kinds[engine](settings=())) if engine in kinds else None
+        yield Project(folder, server and server.new_database()), server
 
 
 def compare(name, load, count):
-    with project_on(load.engine) as project:
+    with project_on(load.engine) as (project, server):
         fill(project.source, load)
         project.configure(**load.model)
         os.sync()
         backfill(name, project, load)
-        now = cycles(name, project, load, count)
+        report(name, compare_cycles(project, server, load, count))
         if name == "reference":
-            a_year_of_history(name, project, now)
+            a_year_of_history(name, project, END)
             start_up(name, project)
         if name in ("reference", "1M", "sqlite"):
-            commands(name, project, now)
+            commands(name, project, END)
         if name == "reference":
             report(name, service.page(project))
 
@@ -284,7 +195,7 @@ def main():
         "parts", nargs="*", default=[*LOADS, *services], metavar="PART", help=", ".join([*LOADS, *services])
     )
     parser.add_argument("--shrink", type=int, default=1, help="divides the rows")
-    parser.add_argument("--cycles", type=int, help="by default one audit period, 360; or 120 under 10M rows")
+    parser.add_argument("--cycles", type=int, default=AUDIT_PERIOD, help="fewer than an audit period cost more each")
     parser.add_argument("--only-measure", action="store_true", help="without signals and estimates, like the rivals")
     options = parser.parse_args()
     compileall.compile_dir(Path(monitor.__file__).parent, quiet=1)  # As installing it does.
@@ -292,12 +203,11 @@ def main():
     gc.set_threshold(50_000)  # As the `monitor` command does.
     for name in options.parts:
         if name in services:
-            with project_on("postgresql") as project:
+            with project_on("postgresql") as (project, _):
                 report(name, services[name](project, options.shrink))
         else:
-            count = options.cycles or (360 if LOADS[name].rows >= 10_000_000 else 120)
             load = replace(LOADS[name], rows=LOADS[name].rows // options.shrink, only_measure=options.only_measure)
-            compare(name, load, count)
+            compare(name, load, options.cycles)
 
 
 if __name__ == "__main__":

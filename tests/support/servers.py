@@ -202,7 +202,7 @@ def _properties(values):
 class Trino:
     """A coordinator and two workers. The `postgresql` catalog reads a server that outlives any worker."""
 
-    def __init__(self, folder, postgresql_url):
+    def __init__(self, folder, postgresql_url, **more_catalogs):
         home = Path(os.environ.get("TRINO_HOME", "/opt/trino"))
         if not (home / "opt/trino-server").exists():
             raise NotInstalled("Trino is not installed. Set TRINO_HOME to a conda prefix with trino-server")
@@ -212,6 +212,7 @@ class Trino:
             "connection-user": "postgres",
         }
         catalogs = {"memory": {"connector.name": "memory"}, "postgresql": {"connector.name": "postgresql", **jdbc}}
+        catalogs |= more_catalogs
         ports = {"coordinator": port, "worker1": free_port(), "worker2": free_port()}
         self.https_port, self.certificate = free_port(), folder / "coordinator/cert.pem"
         self.nodes = {
