@@ -16,10 +16,15 @@ from monitor.store.status import read_reports
 from monitor.worker import Worker
 from tests.support.project import NOW
 
-AUDIT_PERIOD = 360
-_LAST_MINUTE = AUDIT_PERIOD + 60  # By then the longest window's curve has been read again.
 _EXPORTER_RUNS = 4
-END = NOW + timedelta(minutes=_LAST_MINUTE)
+
+
+def timed_minutes(load):
+    """After the backfill. From 10M rows they are an audit period, with one whole read of the longest window's curve.
+
+    A small table would double in that time.
+    """
+    return range(61, 421) if load.rows >= 10_000_000 else range(1, 121)
 
 
 class Cost(NamedTuple):
@@ -41,8 +46,8 @@ def _cpu_seconds(server):
 
 def _cost(server, work, *arguments):
     cpu, began = _cpu_seconds(server), time.perf_counter()
-    work(*arguments)
-    return Cost(seconds=time.perf_counter() - began, cpu=_cpu_seconds(server) - cpu)
+    result = work(*arguments)
+    return Cost(seconds=time.perf_counter() - began, cpu=_cpu_seconds(server) - cpu), result
 
 
 def rows_read(project):
@@ -61,34 +66,37 @@ def rows_read(project):
     return float(project.source.execute(f"SELECT ({tables}) + ({indexes})")[0][0])
 
 
-def _export(project, load, now, status):
+def _export(project, server, load, status):
+    """Its cost on a connection that is open and warm."""
     with project.source.engine.connect() as connection:
-        rivals.require_agreement(status_json(status), rivals.exporter(connection, load, now))
+        connection.exec_driver_sql("SELECT * FROM p LIMIT 1").all()
+        cost, counts = _cost(server, rivals.exporter, connection, load, status.evaluation.at)
+    rivals.require_agreement(status_json(status), counts)
+    return cost
 
 
-def compare_cycles(project, server, load, count):
-    """The last `count` of the cycles until END, after a backfill at NOW. Each is the daemon's whole job."""
-    times = [NOW + timedelta(minutes=minute) for minute in range(1, _LAST_MINUTE + 1)]
-    for now in times[:-count]:
-        traffic(project.source, load, now)
-    run_once(project, now)
+def compare_cycles(project, server, load, minutes):
+    """A cycle is the daemon's whole job, gauges and store included."""
+    for minute in range(1, minutes[0]):
+        traffic(project.source, load, NOW + timedelta(minutes=minute))
+    run_once(project, now := NOW + timedelta(minutes=minutes[0] - 1))
     settings, ours, theirs, before = project.settings(), [], [], rows_read(project)
     with project.store() as store:
         worker = Worker(settings.models["m"], store)
         worker.run(settings, now)
-        for number, now in enumerate(times[-count:], 1):
-            traffic(project.source, load, now)
-            ours.append(_cost(server, worker.run, settings, now))
-            if number % (count // _EXPORTER_RUNS) == 0:
+        for number, minute in enumerate(minutes, 1):
+            traffic(project.source, load, now := NOW + timedelta(minutes=minute))
+            ours.append(_cost(server, worker.run, settings, now)[0])
+            if number % (len(minutes) // _EXPORTER_RUNS) == 0:
                 status = read_reports(store, ["m"], now)["m"].status
-                theirs.append(_cost(server, _export, project, load, now, status))
+                theirs.append(_export(project, server, load, status))
     text = _in_words(ours, theirs)
     if project.source.kind != "postgresql":
         return text
     after = rows_read(project)
-    _export(project, load, status.evaluation.at, status)
+    _export(project, server, load, status)
     their_rows = rows_read(project) - after
-    our_rows = (after - before - their_rows * len(theirs)) / count
+    our_rows = (after - before - their_rows * len(theirs)) / len(minutes)
     return f"{text}; rows read {our_rows:,.0f} against {their_rows:,.0f}: {their_rows / our_rows:.1f}x"
 
 

@@ -21,9 +21,9 @@ from benchmarks.timing import report
 from tests.support import servers
 from tests.support.project import NOW, InProcess, Project
 
-LOAD = Load(engine="trino", rows=3_000_000, second_table=True, per_cycle=75)
+LOAD = Load(engine="trino", rows=900_000, second_table=True, per_cycle=75)
 _DAILY = LOAD.rows // LOAD.days
-_CYCLES = 10
+_CYCLES = 5
 _LABELED_DAYS = {"labels on the last day": 1, "labels all over": LOAD.days}
 
 
@@ -46,7 +46,7 @@ def predict(source, first, end):
     thousands = f"UNNEST(sequence({first // 1000}, {end // 1000})) AS a(k), UNNEST(sequence(0, 999)) AS b(i)"
     source.execute(
         f"INSERT INTO p SELECT n, random() * 0.6 + 0.3 * ({LOAD.label_of('n')}), CAST(n % 8 AS varchar), "
-        f"date_add('millisecond', n * {86_400_000 // _DAILY}, {start}) "
+        f"{start} + n * {86_400_000 // _DAILY} * interval '0.001' second "
         f"FROM (SELECT k * 1000 + i AS n FROM {thousands}) WHERE n >= {first} AND n < {end}"
     )
 

@@ -21,7 +21,7 @@ from statistics import median
 
 import monitor
 from benchmarks import rivals, service
-from benchmarks.cycles import AUDIT_PERIOD, END, compare_cycles
+from benchmarks.cycles import compare_cycles, timed_minutes
 from benchmarks.loads import BUSINESS, Load, analyze, fill
 from benchmarks.timing import report, run_once, timed
 from monitor.results.history import Record
@@ -168,18 +168,19 @@ def project_on(engine):
         yield Project(folder, server and server.new_database()), server
 
 
-def compare(name, load, count):
+def compare(name, load, minutes):
+    end = NOW + timedelta(minutes=minutes[-1])
     with project_on(load.engine) as (project, server):
         fill(project.source, load)
         project.configure(**load.model)
         os.sync()
         backfill(name, project, load)
-        report(name, compare_cycles(project, server, load, count))
+        report(name, compare_cycles(project, server, load, minutes))
         if name == "reference":
-            a_year_of_history(name, project, END)
+            a_year_of_history(name, project, end)
             start_up(name, project)
         if name in ("reference", "1M", "sqlite"):
-            commands(name, project, END)
+            commands(name, project, end)
         if name == "reference":
             report(name, service.page(project))
 
@@ -195,7 +196,7 @@ def main():
         "parts", nargs="*", default=[*LOADS, *services], metavar="PART", help=", ".join([*LOADS, *services])
     )
     parser.add_argument("--shrink", type=int, default=1, help="divides the rows")
-    parser.add_argument("--cycles", type=int, default=AUDIT_PERIOD, help="fewer than an audit period cost more each")
+    parser.add_argument("--cycles", type=int, help="times only the first so many")
     parser.add_argument("--only-measure", action="store_true", help="without signals and estimates, like the rivals")
     options = parser.parse_args()
     compileall.compile_dir(Path(monitor.__file__).parent, quiet=1)  # As installing it does.
@@ -207,7 +208,7 @@ def main():
                 report(name, services[name](project, options.shrink))
         else:
             load = replace(LOADS[name], rows=LOADS[name].rows // options.shrink, only_measure=options.only_measure)
-            compare(name, load, options.cycles)
+            compare(name, load, timed_minutes(LOADS[name])[: options.cycles])
 
 
 if __name__ == "__main__":

@@ -21,7 +21,6 @@ from monitor.source.reader import Reader
 from monitor.times import DAY_MINUTES, HOUR_MINUTES, MINUTE, Span, clip_spans, minutes_in, spans_of, subtract_spans
 
 _DRASTIC_SHARE = 0.5
-_CHEAP_PART = 0.2  # Of a larger table, each minute is a few groups, and they cost more than its rows.
 _FIRST_REACH = DAY_MINUTES + HOUR_MINUTES  # Far enough to find the next of some daily batches.
 
 
@@ -188,8 +187,7 @@ class Tracker:
         ):
             return model.kept_minutes
         period = max(model.audit - model.interval, model.interval)
-        cheap_share = 1 if rows < CHEAP_ROWS else CHEAP_ROWS * _CHEAP_PART / max(rows, 1)
-        share = max((now - looked_at) / period, cheap_share)
+        share = max((now - looked_at) / period, CHEAP_ROWS / max(rows, 1))
         return min(math.ceil(share * model.kept_minutes), model.kept_minutes)
 
     def _on_the_ring(self, start_of_lookback: int, minutes: int) -> list[Span]:
