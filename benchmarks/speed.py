@@ -16,6 +16,7 @@ import tempfile
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from datetime import timedelta
+from functools import partial
 from pathlib import Path
 from statistics import median
 
@@ -127,7 +128,7 @@ def commands(name, project, now):
         ["report", "-o", project.folder / "r.html"],
     ]
     listed += [["check", *at], ["tune", "m", *at], ["compare", "0", "1", "--segment=shop", *at]]
-    listed += [*([["backtest", "m", *at]] if name != "reference" else [])]
+    listed += [["backtest", "m", *at]]
     labels = [
         " ".join(word for word in map(str, words) if (word.isalpha() and word != "m") or word == "--restated")
         for words in listed
@@ -139,6 +140,19 @@ def commands(name, project, now):
             for label, words in zip(labels, listed, strict=True)
         ),
     )
+
+
+def in_python(name, project, now):
+    """In a process that has already imported what they need, as in a notebook."""
+    asked, found = monitor.Monitor(project.path), []
+    questions = {method: partial(getattr(asked, method), now=now) for method in ("evaluate", "estimates", "curves")}
+    questions |= {"history": asked.history, "tune": partial(asked.tune, now=now)}
+    questions |= {"compare": partial(asked.compare, "0", "1", segment="shop", now=now)}
+    for method, ask in questions.items():
+        began = time.perf_counter()
+        ask()
+        found.append(f"{method}() {time.perf_counter() - began:.1f} s")
+    report(name, ", ".join(found))
 
 
 def start_up(name, project):
@@ -181,7 +195,7 @@ def compare(name, load, minutes):
             start_up(name, project)
         if name in ("reference", "1M", "sqlite"):
             commands(name, project, end)
-        if name == "reference":
+            in_python(name, project, end)
             report(name, service.page(project))
 
 
