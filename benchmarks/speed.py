@@ -13,6 +13,7 @@ import logging
 import os
 import sys
 import tempfile
+import time
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from datetime import timedelta
