@@ -22,6 +22,9 @@ _LOCAL_FILE_SYSTEMS = {
     *("apfs", "hfs", "ufs"),
 }
 
+type PackedRow = tuple[str, str, int, bytes]
+"""Of a table that holds bytes under a key of three columns."""
+
 
 class Store:
     def __init__(self, url: sa.URL, *, longest_pause: float = 30, watchdog: Watchdog | None = None) -> None:
@@ -70,6 +73,13 @@ class Store:
     def upsert(self, connection: sa.Connection, table: sa.Table, rows: Sequence[dict[str, Any]]) -> None:
         if rows:
             connection.execute(_upsert(table, in_sqlite=self.is_file), rows)
+
+    def upsert_packed(self, connection: sa.Connection, table: sa.Table, rows: list[PackedRow]) -> None:
+        """They need no converting, and SQLAlchemy would take longer over each than SQLite does."""
+        if not self.is_file:
+            self.upsert(connection, table, [dict(zip(table.c.keys(), row, strict=True)) for row in rows])
+        elif rows:
+            connection.exec_driver_sql(str(_upsert(table, in_sqlite=True).compile(connection)), rows)
 
     def open(self) -> Store:
         """For writing. It migrates a store from an earlier release."""
@@ -134,7 +144,7 @@ class Store:
 
 
 @cache
-def _upsert(table: sa.Table, *, in_sqlite: bool) -> sa.Executable:
+def _upsert(table: sa.Table, *, in_sqlite: bool) -> sa.Insert:
     from sqlalchemy.dialects import postgresql, sqlite
 
     insert = (sqlite.insert if in_sqlite else postgresql.insert)(table)

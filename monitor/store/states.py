@@ -10,7 +10,7 @@ from monitor.errors import StoreError
 from monitor.results.curves import Analysis
 from monitor.results.documents import Json
 from monitor.results.parsing import parse_status
-from monitor.store.database import Store
+from monitor.store.database import PackedRow, Store
 from monitor.store.tables import analyses, buckets, models, present
 
 _PAGE = 2000
@@ -60,25 +60,15 @@ class Claim:
         connection.execute(present.delete().where(present.c.model == self._name))
 
     def write_buckets(self, connection: sa.Connection, axis: str, changed: Mapping[int, bytes]) -> None:
-        rows = [
-            {"model": self._name, "axis": axis, "minute": minute, "entries": entries}
-            for minute, entries in changed.items()
-        ]
-        self._replace(connection, buckets.c.entries, rows)
+        self._replace(connection, buckets, [(self._name, axis, *bucket) for bucket in changed.items()])
 
     def write_present(self, connection: sa.Connection, changed: Mapping[tuple[str, int], bytes]) -> None:
-        rows = [
-            {"model": self._name, "part": part, "hour": hour, "content": content}
-            for (part, hour), content in changed.items()
-        ]
-        self._replace(connection, present.c.content, rows)
+        self._replace(connection, present, [(self._name, *key, content) for key, content in changed.items()])
 
-    def _replace(self, connection: sa.Connection, content: sa.ColumnClause[bytes], rows: list[Json]) -> None:
+    def _replace(self, connection: sa.Connection, table: sa.Table, rows: list[PackedRow]) -> None:
         """A row without content is deleted."""
-        table = content.table
-        assert isinstance(table, sa.Table)
-        self.store.upsert(connection, table, [row for row in rows if row[content.name]])
-        if emptied := [row for row in rows if not row[content.name]]:
+        self.store.upsert_packed(connection, table, [row for row in rows if row[-1]])
+        if emptied := [dict(zip(table.c.keys(), row, strict=True)) for row in rows if not row[-1]]:
             connection.execute(
                 table.delete().where(*(key == sa.bindparam(key.name) for key in table.primary_key)), emptied
             )
