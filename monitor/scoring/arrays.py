@@ -7,6 +7,8 @@ from numpy.typing import NDArray
 
 type Array = NDArray[Any]
 
+_OFF_THE_TIE = 1 / 81  # Sums of cents often end in a 5, and noise would decide which way that is rounded.
+
 
 def product(array: Array, matrix: Array) -> Array:
     """`array @ matrix` as one flat product, which is many times faster than a stack of small ones."""
@@ -24,7 +26,7 @@ def ratio(top: Any, bottom: Any, *, otherwise: float = np.nan) -> Array:
 def rounded(sums: Array) -> Array:
     """To 11 significant digits. Weights are added in any order, and the last bits are noise."""
     scale = 10 ** (10 - np.floor(np.log10(np.abs(sums).clip(1e-280)))).clip(0)
-    return np.asarray(np.round(sums * scale) / scale)
+    return np.asarray(np.round(sums * scale + _OFF_THE_TIE) / scale)
 
 
 def number(value: Any) -> float | None:

@@ -1,5 +1,6 @@
 import numpy as np
 
+from monitor.scoring.arrays import rounded
 from monitor.scoring.buckets import MinuteBuckets, entries_of
 
 
@@ -23,3 +24,10 @@ def test_sums_follow_replacements_as_a_dense_array_would():
     assert (reloaded.total(0, 6000, size=7) == dense[1001:5001].sum(0)).all()
     by_minute = {minute: total for minute in range(1001, 5001) if (total := dense[minute, :3].sum())}
     assert buckets.by_minute(0, 6000, among=lambda flat: flat < 3) == by_minute
+
+
+def test_the_order_in_which_cents_were_added_does_not_show():
+    random = np.random.default_rng(0)
+    squares = (random.integers(1, 60_000, (500, 400)) / 100) ** 2
+    forwards, backwards = (rounded(order.cumsum(1)[:, -1]) for order in (squares, squares[:, ::-1]))
+    assert forwards.tolist() == backwards.tolist()
