@@ -12,7 +12,7 @@ from monitor.results.windows import InvalidReason
 from monitor.scoring.arrays import Array
 from monitor.scoring.counts import Layout, Plane, reweighed
 from monitor.source.database import Database
-from monitor.source.numbering import Numbering, TextColumn
+from monitor.source.numbering import GIVEN_UP, Numbering, TextColumn
 from monitor.source.schema import NO_DECISION, NO_THRESHOLD, UNFLAGGED, Schema
 from monitor.source.sql import AnySelect, Sql, Template, case, constant
 from monitor.source.values import BLANK, CODES, FIRST_CLASS, UNKNOWN
@@ -156,19 +156,21 @@ def _by_segments(
     are_whole: bool,
 ) -> tuple[list[Array], list[TextColumn]]:
     """As `Database.arrays`. An engine that can list numbers is asked by text only to learn new values."""
-    known = [database.numberings.get(segment.name) for segment in segments]
-    numberings = [one for one in known if one and one.is_short]
-    if len(numberings) == len(segments):
-        numbers = [one.number(text).label(text.name) for one, text in zip(numberings, segments, strict=True)]
+    known = [database.numberings.get(segment.name, Numbering()) for segment in segments]
+    by_number = all(one.texts for one in known)
+    if by_number:
+        numbers = [one.number(text).label(text.name) for one, text in zip(known, segments, strict=True)]
         columns, _ = database.arrays(statement(numbers), edges=edges, are_whole=are_whole)
-        texts = list(filter(None, map(Numbering.decoded, numberings, columns, strict=False)))
-        if len(texts) == len(segments):
-            return columns[len(segments) :], texts
+        decoded = [one.decoded(column) for one, column in zip(known, columns, strict=False)]
+        if all(decoded):
+            return columns[len(segments) :], list(filter(None, decoded))
     by_text = statement(segments).prefix_with(*database.dialect.groups_of_texts)
     columns, texts = database.arrays(by_text, texts=len(segments), edges=edges)
     if database.dialect.listing:
-        for segment, before, found in zip(segments, known, texts, strict=True):
-            database.numberings[segment.name] = (before or Numbering()).extended(found.distinct)
+        learned = [one.extended(found.distinct) for one, found in zip(known, texts, strict=True)]
+        if by_number and learned == known:  # A value doesn't equal its own text, as when its bytes are no UTF-8.
+            learned = [GIVEN_UP] * len(segments)
+        database.numberings |= {segment.name: one for segment, one in zip(segments, learned, strict=True)}
     return columns, texts
 
 

@@ -26,15 +26,14 @@ class Numbering(NamedTuple):
     """Of the texts that earlier results had in one column."""
 
     texts: tuple[str, ...] = ()
-
-    @property
-    def is_short(self) -> bool:
-        return len(self.texts) <= _MOST_TEXTS and sum(map(len, self.texts)) <= _MOST_CHARACTERS
+    is_given_up: bool = False
 
     def extended(self, found: Iterable[str | None]) -> Numbering:
-        """One that has grown too long stays as it is."""
-        texts = dict.fromkeys([*self.texts, *(text for text in found if text is not None)])
-        return Numbering(tuple(texts)) if self.is_short else self
+        if self.is_given_up:
+            return self
+        texts = tuple(dict.fromkeys([*self.texts, *(text for text in found if text is not None)]))
+        is_short = len(texts) <= _MOST_TEXTS and sum(map(len, texts)) <= _MOST_CHARACTERS
+        return Numbering(texts) if is_short else GIVEN_UP
 
     def number(self, text: Sql) -> Sql:
         known: Sequence[Any] = [(sa.literal(one), number) for number, one in enumerate(self.texts, _NULL + 1)]
@@ -45,3 +44,6 @@ class Numbering(NamedTuple):
         found, places = np.unique(numbers.astype(np.int64), return_inverse=True)
         by_number = (None, *self.texts)
         return None if _UNSEEN in found else TextColumn([by_number[number] for number in found], places)
+
+
+GIVEN_UP = Numbering(is_given_up=True)

@@ -1,11 +1,14 @@
 """SQLite and MariaDB send a result's columns as lists of numbers, with numbers for segment values too."""
 
 from datetime import timedelta
+from functools import partial
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
 import sqlalchemy as sa
 
+from monitor.source.predictions import Scope
 from monitor.source.reader import reading
 from tests.support.project import COLUMNS, NOW, InProcess
 
@@ -50,3 +53,13 @@ def test_a_new_segment_value_is_told_from_those_that_have_numbers(project_on, en
         expected[shop or "(null)"] = minute
         found = cycles.status["windows"]["24h"]["segments"]["shop"]
         assert {name: entry["tp"] for name, entry in found.items()} == expected
+
+
+def test_a_value_that_is_no_text_does_not_double_every_statement(project, monkeypatch):
+    project.source.create("p", COLUMNS | {"shop": "text"}).add(2, 0.9, 1, shop="a")
+    project.source.execute("UPDATE p SET shop = CAST(x'ff' AS text) WHERE id = 1")
+    with reading(project.configure(segments=["shop"]).model()) as reader:
+        ask = partial(reader.counts, Scope([reader.model.kept_at(NOW)], NOW), {0: None})
+        ask(), ask()
+        monkeypatch.setattr(reader.database, "arrays", arrays := Mock(wraps=reader.database.arrays))
+        assert (sorted(ask().segments[0].distinct), arrays.call_count) == (["0xFF", "a"], 1)
