@@ -2,8 +2,9 @@
 
 import logging
 import math
+import sys
 from collections.abc import Collection, Mapping
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -11,10 +12,10 @@ from msgspec.structs import replace
 
 from monitor.config.model import Model
 from monitor.counting.analysis import analyse
-from monitor.counting.histograms import ROWS_PER_SMALL_PIECE
+from monitor.counting.histograms import pauses_in_a_pass
 from monitor.counting.model_counts import ModelCounts
-from monitor.counting.piecemeal import Piecemeal, finished, go_on
-from monitor.counting.schedule import refresh_period, window_read_is_due
+from monitor.counting.piecemeal import Clock, Piecemeal, finished, go_on
+from monitor.counting.schedule import refresh_period, rows_have_changed, window_read_is_due
 from monitor.errors import SourceError
 from monitor.results.curves import Analysis
 from monitor.scoring.counts import Confusion
@@ -31,7 +32,7 @@ _PASSES_PER_PERIOD = 6
 
 
 class _LongRead(NamedTuple):
-    """Of the window as it was when the read began."""
+    """Of the window's span when the read began."""
 
     began: datetime
     work: Piecemeal[Analysis]
@@ -50,6 +51,7 @@ class Analyses:
         self.by_window = dict(by_window or {})
         self.times = times or AnalysisTimes()
         self._long_reads: dict[str, _LongRead] = {}
+        self._now = datetime.min.replace(tzinfo=UTC)
 
     @property
     def has_long_reads(self) -> bool:
@@ -65,25 +67,22 @@ class Analyses:
     def refresh(self, counts: ModelCounts, now: datetime, *, in_a_hurry: bool = False) -> None:
         """Those that are due. A failure is no reason to fail a cycle whose counts are good.
 
-        In a hurry, a long read that is only due by the clock is left to `go_on_reading`.
+        In a hurry, a long read that the counts don't call for is left to `go_on_reading`.
         """
-        model, by_window, read_at, long_reads = counts.model, {}, {}, {}
+        model, self._now, by_window, read_at, long_reads = counts.model, now, {}, {}, {}
         for window in model.windows:
             confusion = counts.by_window_time.confusion(model.window_at(window, now))
             rows = float(confusion.whole_model.rows)
             still_fits = self._still_fits(counts, window, confusion)
             is_due = not still_fits or self._is_due(model, window, now, rows=rows)
             if in_a_hurry and still_fits and is_due and rows > _LONG_READ_ROWS:
-                long_reads[window] = self._long_reads.get(window) or self._long_read(counts, window, now, rows=rows)
+                long_reads[window] = self._long_read(counts, window, now, rows=rows)
             if is_due and window not in long_reads:
                 by_window[window], read_at[window] = finished(self._read(counts, window, now)), now
             else:
                 by_window[window], read_at[window] = self.by_window[window], self.times.read_at[window]
-        self.by_window, self.times, self._long_reads = (
-            by_window,
-            AnalysisTimes(read_at, counts.slice_changes),
-            long_reads,
-        )
+        self.by_window, self._long_reads = by_window, long_reads
+        self.times = AnalysisTimes(read_at, counts.slice_changes)
 
     def go_on_reading(self) -> bool:
         """One cycle's share of each long read. Tells whether any has ended."""
@@ -96,23 +95,26 @@ class Analyses:
         return len(self._long_reads) < before
 
     def _long_read(self, counts: ModelCounts, window: str, now: datetime, *, rows: float) -> _LongRead:
+        """The one that is under way, or else a new one. After a load it all follows this cycle."""
         model = counts.model
-        pieces = rows / ROWS_PER_SMALL_PIECE * max(len(model.segments), 1) * len(counts.reader.schema.scores)
+        if rows_have_changed(rows, then=self.by_window[window].rows):
+            return _LongRead(now, self._read(counts, window, now), pieces_a_cycle=sys.maxsize)
+        if under_way := self._long_reads.get(window):
+            return under_way
+        pieces = pauses_in_a_pass(rows) * max(len(model.segments), 1) * len(counts.reader.schema.scores)
         cycles = refresh_period(model, window) / _PASSES_PER_PERIOD / model.interval
-        work = self._read(counts, window, now, in_small_pieces=True)
+        work = self._read(counts, window, now, clock=lambda: self._now)
         return _LongRead(now, work, pieces_a_cycle=max(math.ceil(pieces / cycles), 1))
 
     def _read(
-        self, counts: ModelCounts, window: str, now: datetime, *, in_small_pieces: bool = False
+        self, counts: ModelCounts, window: str, now: datetime, *, clock: Clock | None = None
     ) -> Piecemeal[Analysis]:
         model, span = counts.model, counts.model.window_at(window, now)
         confusion, scope = counts.by_window_time.confusion(span), Scope([span], now, counts.by_window_time.by_label)
         rows = float(confusion.whole_model.rows)
         weights = sampling_weights(model.scoring, counts.lookback(now), last(model.window_minutes[window]))
         try:
-            analysis = yield from analyse(
-                counts.reader, counts.slices, scope, rows=rows, weights=weights, in_small_pieces=in_small_pieces
-            )
+            analysis = yield from analyse(counts.reader, counts.slices, scope, rows=rows, weights=weights, clock=clock)
         except SourceError as error:
             if not (window in self.by_window and self.by_window[window].error):
                 log.warning("%s: no curves for the %s window: %s", model.name, window, error)

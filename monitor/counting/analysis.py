@@ -1,10 +1,12 @@
 """Reads what a window's rows say beyond their counts: curves, their areas, and what each rule adds."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from monitor.config.model import Model
 from monitor.counting.histograms import BySlice, HistogramReader
-from monitor.counting.piecemeal import Piecemeal
+from monitor.counting.piecemeal import Clock, Piecemeal
 from monitor.counting.slices import SliceIndex
 from monitor.results.curves import Analysis, Areas, Curve
 from monitor.results.windows import RuleSet
@@ -29,9 +31,9 @@ def analyse(
     *,
     rows: float,
     weights: Array | None,
-    in_small_pieces: bool = False,
+    clock: Clock | None = None,
 ) -> Piecemeal[Analysis]:
-    """`weights` are the window's `sampling_weights`."""
+    """`weights` are the window's `sampling_weights`. For `clock`, see `HistogramReader`."""
     # One column at a time, since the groups of several would multiply.
     by_column: list[Kept] = [{column: values} for column, values in slices.kept().items()] or [{}]
     areas: dict[int, list[Areas]] = {of_class: [] for of_class in reader.schema.scores}
@@ -45,7 +47,7 @@ def analyse(
             of_class=of_class,
             weights=weights,
             needs_unlabeled=False,
-            in_small_pieces=in_small_pieces,
+            clock=clock,
         )
         by_slice: BySlice = {}
         for kept in by_column:
@@ -56,7 +58,8 @@ def analyse(
         ]
         if len(by_slice[WHOLE_MODEL]):
             curves[of_class] = _curve(reader.model, by_slice[WHOLE_MODEL])
-    rules = read_rule_set(reader, scope, weights) if reader.model.rules else None
+    latest = replace(scope, now=clock()) if clock else scope
+    rules = read_rule_set(reader, latest, weights) if reader.model.rules else None
     return Analysis(areas=areas, curves=curves, rule_set=rules, lag=reader.model.lag.total_seconds(), rows=rows)
 
 

@@ -6,8 +6,8 @@ from functools import partial
 
 import numpy as np
 
-from monitor.counting.overlap import overlapped, pieces
-from monitor.counting.piecemeal import Piecemeal, finished
+from monitor.counting.overlap import overlapped, pieces, statements_for
+from monitor.counting.piecemeal import Clock, Piecemeal, finished
 from monitor.counting.slices import NO_SLICE, SliceIndex
 from monitor.scoring.arrays import Array
 from monitor.scoring.counts import WHOLE_MODEL, Plane
@@ -31,6 +31,11 @@ type CoarseBins = Callable[[Histogram], Array]
 type BySlice = dict[int, Histogram]
 
 
+def pauses_in_a_pass(rows: float) -> int:
+    """Of a read with a clock: one before the pass, and one after each piece."""
+    return 1 + statements_for(rows, can_seek=True, most=ROWS_PER_SMALL_PIECE)
+
+
 @dataclass(frozen=True, kw_only=True)
 class HistogramReader:
     """For one class in one window. A small window is grouped by exact score.
@@ -47,8 +52,8 @@ class HistogramReader:
     weights: Array | None
     """The window's `sampling_weights`."""
     needs_unlabeled: bool = True
-    in_small_pieces: bool = False
-    """One at a time. Else the source is kept as busy as can be."""
+    clock: Clock | None = None
+    """With one, the read comes in small pieces, each with the labels as they are at its time."""
 
     def by_slice(self, kept: Kept, coarse: CoarseBins) -> BySlice:
         """The whole model's, and those of the values of the segment columns in `kept`."""
@@ -98,8 +103,9 @@ class HistogramReader:
         ask = partial(
             reader.scores, of_class=self.of_class, kept=kept, edges=edges, needs_unlabeled=self.needs_unlabeled
         )
-        if self.in_small_pieces:
-            answers: Iterator[Groups] = map(ask, pieces(reader, scope, rows=self.rows, most=ROWS_PER_SMALL_PIECE))
+        if clock := self.clock:
+            small = pieces(reader, scope, rows=self.rows, most=ROWS_PER_SMALL_PIECE)
+            answers: Iterator[Groups] = (ask(replace(piece, now=clock())) for piece in small)
         else:
             answers = overlapped(ask, pieces(reader, scope, rows=self.rows))
         found: BySlice = {}

@@ -1,9 +1,12 @@
 """Work that pauses after each statement, so that it can be spread over several cycles."""
 
-from collections.abc import Generator
-from itertools import count
+from collections.abc import Callable, Generator
+from datetime import datetime
 
 type Piecemeal[T] = Generator[None, None, T]
+
+type Clock = Callable[[], datetime]
+"""Gives the time of the cycle that is running."""
 
 
 def go_on[T](work: Piecemeal[T], *, pieces: int) -> T | None:
@@ -18,4 +21,9 @@ def go_on[T](work: Piecemeal[T], *, pieces: int) -> T | None:
 
 
 def finished[T](work: Piecemeal[T]) -> T:
-    return next(result for _ in count() if (result := go_on(work, pieces=1)) is not None)
+    try:
+        while True:
+            next(work)
+    except StopIteration as end:
+        result: T = end.value
+        return result

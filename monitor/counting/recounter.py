@@ -62,7 +62,8 @@ class Recounter:
 
     def gains_by_quarters(self, minutes: list[Span]) -> bool:
         """Whether to leave these minutes, which labels have touched, to `recount_quarters`."""
-        if self._counts.by_label or not self._reader.schema.predicted_at.finds_quarters:
+        reader = self._reader
+        if self._counts.by_label or not (reader.schema.predicted_at.finds_quarters and reader.can_seek(by_label=False)):
             return False
         return 0 < minutes_in(minutes) <= _SPANS_PER_STATEMENT and self._rows_a_minute(minutes) >= _BUSY_ROWS_A_MINUTE
 

@@ -25,9 +25,13 @@ def refresh_period(model: Model, window: str) -> timedelta:
     return min(model.audit, max(model.window_minutes[window] * MINUTE / _REFRESHES_PER_WINDOW, _SHORTEST_PERIOD))
 
 
+def rows_have_changed(rows: float, *, then: float | None) -> bool:
+    """Much, as after a load."""
+    return then is not None and abs(rows - then) > _MOST_CHANGE_IN_ROWS * max(rows, then)
+
+
 def window_read_is_due(
     model: Model, last: datetime | None, now: datetime, *, period: timedelta, rows: float, rows_then: float | None
 ) -> bool:
-    """At once if the window's rows have changed much, as after a load."""
-    has_moved = rows_then is not None and abs(rows - rows_then) > _MOST_CHANGE_IN_ROWS * max(rows, rows_then)
-    return has_moved or is_due(last, now, period=period, rows=rows * _COST_OF_MANY_GROUPS, interval=model.interval)
+    by_the_clock = is_due(last, now, period=period, rows=rows * _COST_OF_MANY_GROUPS, interval=model.interval)
+    return by_the_clock or rows_have_changed(rows, then=rows_then)

@@ -115,9 +115,11 @@ class Tracker:
 
         self._verify(recounter, held)
         recounter.recount(self._long_silence(tail), size_is_known=False)
-        whole_minutes = [*in_full, *audit, *([] if recounter.gains_by_quarters(touched) else touched)]
+        by_quarters = recounter.gains_by_quarters(touched)
+        whole_minutes = [*in_full, *audit] if by_quarters else [*in_full, *audit, *touched]
         recounter.recount(whole_minutes, size_is_known=end - self.progress.counted[1] < DAY_MINUTES)
-        recounter.recount_quarters(quarters, within=touched)
+        if by_quarters:
+            recounter.recount_quarters(quarters, within=touched)
         followed = self._follow(tail, recounter, now, within=held)
 
         surprises = subtract_spans(spans_of(recounter.changed), [*in_full, *touched])

@@ -62,33 +62,39 @@ def test_a_long_read_that_is_only_due_by_the_clock_follows_the_commit(project, r
     assert daemon.status["windows"]["24h"]["curves_at"] == "2026-03-01T12:10:00Z"
 
 
-def test_the_daemon_spreads_a_long_read_over_cycles(project, rows, monkeypatch):
+@pytest.fixture
+def spreading(project, rows, monkeypatch):
+    """A daemon whose curves are due at 13:00, and then take several cycles."""
     monkeypatch.setattr(analyses, "_LONG_READ_ROWS", 1000)
     monkeypatch.setattr(histograms, "ROWS_PER_SMALL_PIECE", 10_000)
-    daemon = InProcess(load(project, rows).configure(audit="10m", **QUIET))
+    daemon = InProcess(load(project, rows).configure(audit="1h", **QUIET))
     daemon.run(NOW)
-    read_at = []
-    for minute in range(10, 20):
-        daemon.run(NOW + timedelta(minutes=minute))
+
+    def window_at(minute):
+        daemon.run(NOW + timedelta(hours=1, minutes=minute))
         daemon.cycles.explain(daemon.settings, piecemeal=True)
-        read_at.append(daemon.status["windows"]["24h"]["curves_at"][11:16])
-    assert (read_at[:4], read_at[-1]) == (["12:00"] * 4, "12:10")
-    held = rows.query("-1430 <= minute < 10")
-    assert daemon.status["windows"]["24h"]["roc_auc"] == pytest.approx(
-        metrics.roc_auc_score(held.label, held.score), abs=0.001
-    )
+        return daemon.status["windows"]["24h"]
+
+    return window_at
 
 
-def test_a_long_read_gives_way_when_the_counts_move(project, rows, monkeypatch):
-    monkeypatch.setattr(analyses, "_LONG_READ_ROWS", 1000)
-    monkeypatch.setattr(histograms, "ROWS_PER_SMALL_PIECE", 10_000)
-    daemon = InProcess(load(project, rows).configure(audit="10m", **QUIET))
-    daemon.run(NOW)
-    for minute in range(10, 20):
-        if minute == 12:
-            load(project, false_positives(2000).assign(minute=11.5))
-        daemon.run(NOW + timedelta(minutes=minute))
-        daemon.cycles.explain(daemon.settings, piecemeal=True)
-        window = daemon.status["windows"]["24h"]
-        assert (window["average_precision"] < 0.5) == (minute >= 12)
-    assert window["curves_at"] == "2026-03-01T12:12:00Z"
+def test_the_daemon_spreads_a_long_read_over_cycles_while_labels_get_new_times(project, rows, spreading):
+    assert spreading(0)["curves_at"] == "2026-03-01T12:00:00Z"
+    project.source.execute("UPDATE p SET labeled_at = '2026-03-01 13:00:30' WHERE label = 1")
+    windows = [spreading(minute) for minute in range(1, 10)]
+    assert [window["curves_at"][11:16] for window in (windows[2], windows[-1])] == ["12:00", "13:00"]
+    held = rows.query("-1380 <= minute < 60")
+    assert windows[-1]["roc_auc"] == pytest.approx(metrics.roc_auc_score(held.label, held.score), abs=0.001)
+
+
+def test_a_long_read_gives_way_when_the_counts_move(project, spreading):
+    assert all(spreading(minute)["average_precision"] > 0.9 for minute in range(2))
+    load(project, false_positives(2000).assign(minute=61.5))
+    later = [spreading(minute) for minute in range(2, 10)]
+    assert {(one["curves_at"][11:16], one["average_precision"] < 0.5) for one in later} == {("13:02", True)}
+
+
+def test_a_long_read_is_not_spread_after_a_load(project, spreading):
+    assert spreading(0)["curves_at"] == "2026-03-01T12:00:00Z"
+    load(project, false_positives(20_000).assign(minute=60.5, delay=float("nan")))
+    assert spreading(1)["curves_at"] == "2026-03-01T13:01:00Z"
