@@ -41,11 +41,9 @@ def _labeled_rows(load, *, is_longest):
     return f"(SELECT p.*, label FROM {rows} WHERE {_IS_FIRST}) p" if load.business == "repeats" else rows
 
 
-def _during(window, now):
-    return (
-        f"predicted_at >= '{now - parse_duration(window):%Y-%m-%d %H:%M:%S}' AND "
-        f"predicted_at < '{now:%Y-%m-%d %H:%M:%S}'"
-    )
+def _during(window, now, *, typed=False):
+    start, end = (f"{'TIMESTAMP ' * typed}'{time:%Y-%m-%d %H:%M:%S}'" for time in (now - parse_duration(window), now))
+    return f"predicted_at >= {start} AND predicted_at < {end}"
 
 
 def _known(now):
@@ -67,9 +65,8 @@ def exporter(connection, load, now):
     found = {}
     for window in load.windows:
         rows = _labeled_rows(load, is_longest=window == load.windows[-1])
-        result = connection.exec_driver_sql(
-            f"SELECT shop, {sums} FROM {rows} WHERE {_during(window, now)} GROUP BY shop"
-        )
+        during = _during(window, now, typed=load.engine == "trino")
+        result = connection.exec_driver_sql(f"SELECT shop, {sums} FROM {rows} WHERE {during} GROUP BY shop")
         found[window] = {shop: dict(zip(cells, counts, strict=True)) for shop, *counts in result}
     return found
 
