@@ -131,6 +131,7 @@ def set_clock(rig, monkeypatch):
         "FAKETIME_TIMESTAMP_FILE": file,
         "FAKETIME_NO_CACHE": 1,
         "FAKETIME_DONT_FAKE_MONOTONIC": 1,
+        "FAKETIME_FORCE_MONOTONIC_FIX": 0,  # Else a thread that waits for the interpreter spins, and starves the rest.
     }
     for name, value in settings.items():
         monkeypatch.setenv(name, str(value))
