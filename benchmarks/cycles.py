@@ -1,5 +1,6 @@
 """The daemon's cycles, with a SQL exporter's queries in between, so that both meet the same moods of the machine."""
 
+import resource
 import time
 from contextlib import suppress
 from datetime import timedelta
@@ -90,7 +91,8 @@ def compare_cycles(project, server, load, minutes):
             if number % (len(minutes) // _EXPORTER_RUNS) == 0:
                 status = read_reports(store, ["m"], now)["m"].status
                 theirs.append(_export(project, server, load, status))
-    text = _in_words(ours, theirs)
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024  # With the benchmark's own, and earlier loads'.
+    text = f"{_in_words(ours, theirs)}; at most {peak:.0f} MiB"
     if project.source.kind != "postgresql":
         return text
     after = rows_read(project)

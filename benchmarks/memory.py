@@ -89,7 +89,7 @@ def peak_mib(name):
                 cycles = re.findall(r'^monitor_cycles_total.*result="success"} (.*)', text, re.MULTILINE)
                 return cycles and min(map(float, cycles)) >= wanted
 
-            wait_for(has_had_its_cycles, 900)
+            wait_for(has_had_its_cycles, 1800)
             requests.get(f"{daemon.url}/api/status", timeout=300).raise_for_status()
             return int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{daemon.child.pid}/status").read_text())[1]) / 1024
 

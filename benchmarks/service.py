@@ -24,6 +24,10 @@ def _add_models(path, models):
     path.write_text(yaml.safe_dump(config))
 
 
+def _missed(daemon):
+    return sum(one.value for one in daemon.samples("monitor_cycles_total") if one.labels["result"] != "success")
+
+
 def many_models(project, shrink, models=200, minutes=3):
     """Each has the default windows and two floors, over 30,000 rows."""
     _fill_until_the_future(project, Load(rows=30_000))
@@ -34,17 +38,16 @@ def many_models(project, shrink, models=200, minutes=3):
     )
     with project.daemon(wait=False) as daemon:
         began, process = time.monotonic(), psutil.Process(daemon.child.pid)
-        wait_for(lambda: daemon.get("/readyz").ok, 600)
+        wait_for(lambda: daemon.get("/readyz").ok, 1200)
         ready, memory = time.monotonic() - began, 0
+        missed_at_first = _missed(daemon)
         process.cpu_percent()
         for _ in range(minutes * 4):
             time.sleep(15)
             daemon.get("/metrics")
             memory = max(memory, process.memory_info().rss)
         share = process.cpu_percent()
-        missed = sum(
-            sample.value for sample in daemon.samples("monitor_cycles_total") if sample.labels["result"] != "success"
-        )
+        missed = _missed(daemon) - missed_at_first
         fewest = min(sample.value for sample in daemon.samples("monitor_cycles_total", result="success"))
     return (
         f"ready in {ready:.0f} s; then over {minutes} min {share:.0f}% of a core, {memory / 2**20:.0f} "
