@@ -6,7 +6,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from datetime import UTC, datetime, timedelta
 from functools import partial
 from pathlib import Path
@@ -17,6 +17,7 @@ from apscheduler.events import EVENT_JOB_MAX_INSTANCES
 from apscheduler.executors.pool import ThreadPoolExecutor
 from apscheduler.jobstores.base import JobLookupError
 from apscheduler.schedulers.background import BackgroundScheduler
+from apscheduler.schedulers.base import STATE_RUNNING
 from prometheus_client import PROCESS_COLLECTOR, generate_latest
 
 from monitor.config.load import load
@@ -26,6 +27,7 @@ from monitor.logs import Fault
 from monitor.notify.courier import Courier
 from monitor.redaction import redact
 from monitor.results.alerts import Alert
+from monitor.starts import Starts
 from monitor.store.database import Store
 from monitor.store.outbox import forward_strays
 from monitor.store.ownership import Ownership
@@ -54,7 +56,7 @@ class Daemon:
     ) -> None:
         self._path, self._on_progress = path, on_progress
         self.settings = load(path)
-        self._watchdog = Watchdog()
+        self._watchdog, self._starts = Watchdog(), Starts()
         longest_pause = min(self._lease.total_seconds(), 30)
         self.store = Store(self.settings.store, longest_pause=longest_pause, watchdog=self._watchdog)
         self._ownership = Ownership(self.store)
@@ -172,6 +174,11 @@ class Daemon:
             self._schedule(f"model {name}", partial(self._cycle, worker), worker.model.interval, delay)
 
     def _cycle(self, worker: Worker) -> None:
+        with nullcontext() if worker.has_tried else self._starts.turn():
+            if self.workers.get(worker.model.name) is worker and self._scheduler.state == STATE_RUNNING:
+                self._run(worker)
+
+    def _run(self, worker: Worker) -> None:
         # One that holds a claim may go on while unsure: if the model has moved, its write is refused.
         if worker.holds_claim or self._ownership.is_sure:
             on_progress = partial(self._on_progress, worker.model.name)
@@ -202,6 +209,7 @@ class Daemon:
     def _shut_down(self) -> None:
         log.info("stopping")
         self._scheduler.pause()
+        self._starts.stop()
         self._watchdog.stop()
         for courier in self._couriers.values():
             courier.stop()
