@@ -8,6 +8,7 @@ from tests.support import servers
 from tests.support.network import Relay
 from tests.support.processes import free_port, wait_for
 from tests.support.project import Source
+from tests.support.rig import Rig
 
 
 def owned(daemon):
@@ -15,7 +16,8 @@ def owned(daemon):
 
 
 @pytest.mark.parametrize("blow", [signal.SIGKILL, signal.SIGSTOP], ids=["killed", "paused"])
-def test_replicas_share_the_models_and_take_over(rig, postgresql, blow):
+def test_replicas_share_the_models_and_take_over(project_on, inbox, postgresql, blow):
+    rig = Rig(project_on("postgresql"), inbox)  # A replica that is paused while it reads SQLite would lock the file.
     store = Source(postgresql.new_database())
     project = rig.configure(store=store.url, interval="2s")
     project.path.write_text(project.path.read_text().replace("models:\n", "models:\n  n: {table: p, threshold: 0.5}\n"))
