@@ -1,7 +1,7 @@
 PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 # These run apart, since the cluster would starve the others of CPU. A few scenarios stand for the slow ones.
-TRINO_LEFT_OUT := spell_a_local or indexed1 or missing_label or (same_signals and place) or (growing_table and not all_keys) \
+TRINO_LEFT_OUT := spell_a_local or indexed1 or missing_label or (same_signals and place) or growing_table \
 	or without_an_offset or imported_from_csv or nightly_load or mixed_forms or each_unit or local_midnight \
 	or (match_across and not (padded or capitals or case))
 TRINO_TESTS ?= trino and not ($(TRINO_LEFT_OUT))
