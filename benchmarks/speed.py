@@ -1,6 +1,6 @@
 """The monitor beside a SQL exporter's queries and beside pandas with scikit-learn, on the same simulated data.
 
-Every comparison checks that the counts agree. It starts its own servers, and takes about two hours.
+Every comparison checks that the counts agree. It starts its own servers, and takes two to three hours.
 
     python -m benchmarks.speed [--shrink 10] [--cycles 30] [--only-measure] [PART ...]
 """
