@@ -54,7 +54,7 @@ def test_work_grows_no_faster_than_the_rows(tmp_path, indexed, labels):
 
 def test_statistics_do_not_turn_many_short_spans_into_a_scan(project):
     load(project, simulate(days=30, daily=1000)).configure()
-    spans = [(start, start + 2) for start in range(minute_of(ago(days=30)), minute_of(NOW), 150)]
+    spans = [(start, start + 60) for start in range(minute_of(ago(days=30)), minute_of(NOW), 150)]
 
     def recount():
         with reading(project.model()) as reader, counting_steps() as steps:
